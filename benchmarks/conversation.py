@@ -87,8 +87,8 @@ def peer_characters(python, skills):
             Path(folder, skill.name, "SKILL.md").write_text(f"---\n{header}\n---\n\nBody.\n", "utf-8")
         for framework in ("haiku.skills", "pydantic-ai-skills", "pydantic-ai-harness"):
             job = {"framework": framework, "measure": "start", "folders": [folder], "path": [], "prompts": ["Hello."]}
-            command = [python, Path(__file__).with_name("peers_worker.py"), json.dumps(job)]
-            done = subprocess.run(command, capture_output=True, check=True)
+            command = [python, Path(__file__).with_name("peers_worker.py")]
+            done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, check=True)
             yield f"{json.loads(done.stdout)['characters']:,}"
 
 
@@ -119,7 +119,9 @@ def first_shortlists(registry, skills, queries):
         sizes, hits = [], []
         for query in (query for query in queries if query["source"].startswith(source)):
             (added,), (whole,) = talk(agent, [query["query"]])
-            names = set(re.findall(r"[\w-]+", " ".join(re.findall(r"^- [\w-]+|^By name: .*", whole, re.MULTILINE))))
+            names = set(
+                re.findall(r"[\w-]+", " ".join(re.findall(r"(?:^|>)(?:- [\w-]+|By name: .*)", whole, re.MULTILINE)))
+            )
             sizes.append(added - menu)
             hits.append(any(skills[name].name in names for name in query["gold"]))
         print(f"First shortlist, {source}: {mean(sizes):,.0f} characters, right skill named in {mean(hits):.1%}")
@@ -141,11 +143,11 @@ def autoload(registry, skills, queries, no_skill):
 def other_languages(registry):
     """The prompts are model-written. One with `terms` names a product, which a right skill has in its description."""
     agent, prompts = Agent(capabilities=[SkillsCapability(registry, autoload=True)]), rows(OTHER_LANGUAGES)
-    for label, languages in (("chosen on", "de es it pl id zh"), ("held out", "fr pt nl tr ru ja")):
+    for label, held_out in (("chosen on", False), ("held out", True)):
         chance, found, loaded = [], [], []
-        for prompt in (prompt for prompt in prompts if prompt["language"] in languages):
+        for prompt in (prompt for prompt in prompts if prompt["held_out"] == held_out):
             (whole,) = talk(agent, [prompt["query"]])[1]
-            listed = " ".join(re.findall(r"^- [\w-]+.*|^By name: .*", whole, re.MULTILINE)).lower()
+            listed = " ".join(re.findall(r"(?:^|>)((?:- [\w-]+|By name: )[^<\n]*)", whole, re.MULTILINE)).lower()
             loaded.append("Instructions of the skill" in whole)
             if prompt["terms"]:
                 found.append(any(term in listed for term in prompt["terms"]))

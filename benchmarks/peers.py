@@ -49,7 +49,7 @@ def python(ours):
     folder = WORK / ("skillwheel" if ours else "peers")
     wanted = ["--reinstall-package=skillwheel", str(HERE.parent / "core")] if ours else PEERS
     wanted = [*wanted, "pydantic-ai-slim[openai]"]
-    uv = [find_uv_bin(), "--quiet", "--no-config"]
+    uv = [find_uv_bin(), "--quiet", "--no-config", "--no-python-downloads"]
     subprocess.run([*uv, "venv", "--allow-existing", "--python", OPTIONS.python, folder], check=True)
     subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *wanted], check=True)
     return folder / "bin/python"

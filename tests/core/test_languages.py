@@ -77,3 +77,30 @@ def test_a_search_in_the_wrong_language_says_so():
     model = ScriptedModel(call("list_skills", query="Warum ist das so langsam?"))
     result = Agent(model, capabilities=[SkillsCapability(skills=ENGLISH, entry_points=False)]).run_sync("Go.")
     assert "search in English" in tool_returns(result.all_messages())[0].content
+
+
+NAMED = [
+    Skill("launch-plan", "Writes a plan for a launch, and reviews older plans.", "A plan has steps. Plans change."),
+    Skill("images", "Builds small images with Docker."),
+    Skill("pytest-patterns", "Speeds up a suite of tests."),
+    Skill("reviewing", "Reads a pull request, and says what to change."),
+    Skill("citations", "Formats references in the APA style."),
+    Skill("cutting", "Cuts a video with ffmpeg."),
+]
+
+
+@pytest.mark.parametrize(
+    ("message", "found"),
+    [
+        ("Necesito un plan de ventas para el próximo año.", []),
+        ("Ich brauche einen Plan für das Wochenende.", []),
+        ("Apa cara terbaik untuk menjual baju bekas?", []),
+        ("wie mache ich mein abbild mit docker kleiner", ["images"]),
+        ("Pourquoi est-ce que pytest est si lent chez moi ?", ["pytest-patterns"]),
+        ("Kannst du dir bitte meinen pull request ansehen?", ["reviewing"]),
+        ("Как обрезать видео через ffmpeg?", ["cutting"]),
+    ],
+)
+def test_a_name_or_a_phrase_counts_and_a_word_of_both_languages_does_not(message, found):
+    registry = discover(skills=[*ENGLISH, *NAMED], entry_points=False)
+    assert [skill.name for skill in registry.shortlist(message)] == found

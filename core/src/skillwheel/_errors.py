@@ -48,7 +48,7 @@ class SkillWarning(UserWarning):
     """A skill was skipped or shadowed. The fault is the skill's; the message says where it is and how to fix it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Diagnostic:
     """One fault found while reading skills.
 

@@ -99,7 +99,7 @@ class FilesPart(
     format_version: int = FORMAT_VERSION
 
 
-@dataclass(kw_only=True, repr=False)
+@dataclass(kw_only=True, repr=False, eq=False)
 class WithheldToolsPart(
     DataCapabilityPart[str],
     namespace="skillwheel",
@@ -110,7 +110,7 @@ class WithheldToolsPart(
     """The last tools of a skill that has more than a request can hold."""
 
 
-@dataclass(kw_only=True, repr=False)
+@dataclass(kw_only=True, repr=False, eq=False)
 class ShortlistPart(
     DataCapabilityPart[str],
     namespace="skillwheel",
@@ -121,7 +121,7 @@ class ShortlistPart(
     """The skills ranked for one user message. With `replaces` in `metadata`, the earlier ones are no longer sent."""
 
 
-@dataclass(kw_only=True, repr=False)
+@dataclass(kw_only=True, repr=False, eq=False)
 class OwnSkillsPart(
     DataCapabilityPart[str],
     namespace="skillwheel",

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, NotRequired
+from typing import Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema, with_config
 from pydantic_ai import AbstractToolset, ToolDefinition, ToolsetTool
-from pydantic_ai.tools import GenerateToolJsonSchema, ToolAnnotations
-from typing_extensions import TypedDict
+from pydantic_ai.tools import ToolAnnotations
+from pydantic_core import SchemaValidator
+from pydantic_core import core_schema as takes
 
 from skillwheel._catalog.skill import Skill
 from skillwheel._format.document import SKILL_FILE
@@ -29,12 +29,31 @@ def _decoded(value: Any) -> Any:
     return value or None
 
 
-_DECODED = BeforeValidator(_decoded)
-# A model is shown the one form that it should send. Null and the other forms that models send are taken too.
-_OBJECT = {"type": "object", "additionalProperties": True}
-_TEXT = Annotated[str | None, WithJsonSchema({"type": "string"})]
-_MAPPING = Annotated[dict[str, Any] | None, _DECODED, WithJsonSchema(_OBJECT)]
-_FLAG_AS_WORD = BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)
+def _flag_as_word(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, bool) else value
+
+
+def _or_encoded(taken: Any) -> Any:
+    return takes.no_info_before_validator_function(_decoded, takes.nullable_schema(taken))
+
+
+# Each kind of argument has the one form that a model is shown, and all the forms that models send and that are taken.
+# Deriving these from type hints would take a tenth of a start.
+_STRING, _OBJECT = {"type": "string"}, {"additionalProperties": True, "type": "object"}
+_ANY_MAPPING = takes.dict_schema(takes.str_schema())
+_SCALAR = takes.union_schema([takes.str_schema(), takes.int_schema(), takes.float_schema()])
+_WORDS = takes.list_schema(takes.no_info_before_validator_function(_flag_as_word, _SCALAR))
+_KINDS: dict[str, tuple[dict[str, Any], Any]] = {
+    "required": (_STRING, takes.str_schema()),
+    "text": (_STRING, takes.nullable_schema(takes.str_schema())),
+    "page": ({"minimum": 1, "type": "integer"}, takes.int_schema(ge=1)),
+    "offset": ({"minimum": 0, "type": "integer"}, takes.int_schema(ge=0)),
+    "mapping": (_OBJECT, _or_encoded(_ANY_MAPPING)),
+    "words": (
+        {"anyOf": [{"items": _STRING, "type": "array"}, _OBJECT]},
+        _or_encoded(takes.union_schema([(_WORDS, "list"), (_ANY_MAPPING, "mapping")])),
+    ),
+}
 
 _DESCRIPTIONS = {
     "load_skill": "Load a skill's instructions and tools, before a task that it covers.",
@@ -46,40 +65,28 @@ _DESCRIPTIONS = {
     "call_skill_tool": "Call one of the tools that load_skill listed.",
 }
 
-_PARAMETERS: dict[str, dict[str, Any]] = {
-    "load_skill": {"name": str},
-    "unload_skill": {"name": str},
-    "list_skills": {"query": NotRequired[_TEXT], "page": NotRequired[Annotated[int, Field(ge=1)]]},
+_PARAMETERS = {
+    "load_skill": {"name": "required"},
+    "unload_skill": {"name": "required"},
+    "list_skills": {"query": "text", "page": "page"},
     "read_skill_resource": {
-        "skill_name": str,
-        "resource_name": Annotated[str, Field(description="A path inside the skill, or a resource's name.")],
-        "offset": NotRequired[Annotated[int, Field(ge=0, description="Where to go on in a long text.")]],
-        "args": NotRequired[Annotated[_MAPPING, Field(description="Only if the resource lists args.")]],
+        "skill_name": "required",
+        "resource_name": "required",
+        "offset": "offset",
+        "args": "mapping",
     },
-    "run_skill_script": {
-        "skill_name": str,
-        "script_name": Annotated[str, Field(description="A path inside the skill, such as scripts/convert.py.")],
-        "args": NotRequired[
-            Annotated[
-                list[Annotated[str | int | float, _FLAG_AS_WORD]] | dict[str, Any] | None,
-                _DECODED,
-                WithJsonSchema({"anyOf": [{"type": "array", "items": {"type": "string"}}, _OBJECT]}),
-                Field(
-                    description='One item for each argument, as ["in.txt", "-n", "3"]; or a mapping for --key value.'
-                ),
-            ]
-        ],
-        "stdin": NotRequired[_TEXT],
-    },
-    "call_skill_tool": {
-        "skill_name": str,
-        "tool_name": str,
-        "args": NotRequired[_MAPPING],
-    },
-    "execute_skill": {
-        "skill_name": str,
-        "request": Annotated[str, Field(description="The whole task. The sub-agent cannot see this conversation.")],
-    },
+    "run_skill_script": {"skill_name": "required", "script_name": "required", "args": "words", "stdin": "text"},
+    "call_skill_tool": {"skill_name": "required", "tool_name": "required", "args": "mapping"},
+    "execute_skill": {"skill_name": "required", "request": "required"},
+}
+
+_HINTS = {
+    ("read_skill_resource", "resource_name"): "A path inside the skill, or a resource's name.",
+    ("read_skill_resource", "offset"): "Where to go on in a long text.",
+    ("read_skill_resource", "args"): "Only if the resource lists args.",
+    ("run_skill_script", "script_name"): "A path inside the skill, such as scripts/convert.py.",
+    ("run_skill_script", "args"): 'One item for each argument, as ["in.txt", "-n", "3"]; or a mapping for --key value.',
+    ("execute_skill", "request"): "The whole task. The sub-agent cannot see this conversation.",
 }
 
 BUILTIN_NAMES = frozenset(_PARAMETERS)
@@ -90,14 +97,19 @@ _NEVER_SCRIPTS = (".md", ".txt", ".json", ".yaml", ".yml", ".csv", ".pdf", ".png
 @cache
 def builtin_definition(name: str) -> tuple[ToolDefinition, ForgivingValidator]:
     """Returns a built-in tool's definition, and the validator of its arguments."""
-    make_type: Any = TypedDict
-    adapter: TypeAdapter[Any] = TypeAdapter(with_config(ConfigDict(extra="forbid"))(make_type(name, _PARAMETERS[name])))
-    schema = adapter.json_schema(schema_generator=GenerateToolJsonSchema)
-    del schema["title"]
+    shown, taken = {}, {}
+    for parameter, kind in _PARAMETERS[name].items():
+        hint = _HINTS.get((name, parameter))
+        shown[parameter] = _KINDS[kind][0] | ({"description": hint} if hint else {})
+        taken[parameter] = takes.typed_dict_field(_KINDS[kind][1], required=kind == "required")
+    schema = {"additionalProperties": False, "properties": shown, "type": "object"}
+    if required := [parameter for parameter, field in taken.items() if field["required"]]:
+        schema["required"] = required
+    validator = SchemaValidator(takes.typed_dict_schema(taken, extra_behavior="forbid"))
     # A capability that moves tools into a model's code leaves these outside: skills' texts name them as tools.
     annotations = ToolAnnotations(model_facing=True)
     # Some profiles call every schema strict, which one with free-form or optional arguments is not.
-    strict = None if schema.get("required") == list(_PARAMETERS[name]) else False
+    strict = None if required == list(shown) else False
     definition = ToolDefinition(
         name=name,
         description=_DESCRIPTIONS[name],
@@ -106,7 +118,7 @@ def builtin_definition(name: str) -> tuple[ToolDefinition, ForgivingValidator]:
         strict=strict,
         sequential=name == "run_skill_script",  # A script may need the files of the call before it.
     )
-    return definition, ForgivingValidator(adapter.validator, name, strict=False)
+    return definition, ForgivingValidator(validator, name, strict=False)
 
 
 def builtin_tools(

@@ -60,9 +60,9 @@ async def offer(host: Host, query: str | None, shown: Shown) -> Offer:
     if replaces := bool(entries) and shown.characters > 0 and _size(entries) > room - shown.characters:
         entries = _entries(host, matches, Shown())
     # However small the budget, the best match keeps its description and the others their names.
-    for index in reversed(range(1, len(entries))):
-        if _size(entries) > max(room, host.options["menu_budget"] - len(menu.text) - FRAME_CHARACTERS):
-            entries[index] = entries[index][0], entries[index][0].name
+    room, index = max(room, host.options["menu_budget"] - len(menu.text) - FRAME_CHARACTERS), len(entries)
+    while (index := index - 1) > 0 and _size(entries) > room:
+        entries[index] = entries[index][0], entries[index][0].name
     host.report_usage("offered", [skill for skill, _ in entries], [len(text) + 1 for _, text in entries], "shortlist")
     names = [text for skill, text in entries if text == skill.name]
     lines = [text for skill, text in entries if text != skill.name]
@@ -72,10 +72,10 @@ async def offer(host: Host, query: str | None, shown: Shown) -> Offer:
 def _entries(host: Host, matches: list[Match], shown: Shown) -> list[tuple[Skill, str]]:
     """Returns each match that is worth showing, with its line or its bare name. None is described twice."""
     described = {*shown.described, *(skill.name for skill in host.pinned)}
-    is_first = not shown.characters
+    is_first, best = not shown.characters, max((score for _, score in matches), default=0)
     entries = []
     for rank, (skill, score) in enumerate(matches):
-        is_close = score > max(other for _, other in matches) / 2 and rank < MAX_DESCRIBED
+        is_close = score > best / 2 and rank < MAX_DESCRIBED
         is_strong = is_close and (score >= STRONG_SCORE or is_first)
         if is_strong and skill.name not in described:
             entries.append((skill, host.line(skill, DESCRIPTION_CHARACTERS if rank else SHORT_DESCRIPTION_CHARACTERS)))

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Set
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Set
+from functools import cached_property, lru_cache, partial
+from math import sqrt
+
+from tantivy import Query
 
 from skillwheel._catalog.skill import Skill
-from skillwheel._search.analysis import STOP_WORDS, analyzer, prepare, without_function_words
+from skillwheel._search.analysis import analyzer
+from skillwheel._search.foreign import ForeignMessage, content_words, is_foreign
+from skillwheel._search.languages import languages_of
 from skillwheel._search.phrases import flatten, pair_scores, word_pairs
-from skillwheel._search.text_index import MAX_QUERY_CHARACTERS, TextIndex, best_first, damping
+from skillwheel._search.text_index import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS, TextIndex, best_first, damping
+from skillwheel._search.word_forms import Word, look_up
 from skillwheel.cache import SMALL_LIBRARY
 
 WEIGHTS = {"summary": 1.0, "body": 1.0}
@@ -18,11 +24,9 @@ INDEXED_BODY_CHARACTERS = 20_000
 REREAD_MATCHES = 3
 PAIR_WEIGHT = 0.7
 
-COMMON_WORD_SHARE = 0.01
-"""A word is of the library's language if more than this share of the skills have it."""
+_REMEMBERED_WORDS = 8192
 
-_LANGUAGE_CHARACTERS = 500
-_SENTENCE_WORDS = 5
+Match = tuple[Skill, float]
 
 # "Do not use for X" and "For X, see Y" name the very tasks that a skill should not be found for.
 _DISCLAIMER = re.compile(
@@ -59,10 +63,23 @@ class SkillIndex(TextIndex):
     _stamps_are_digests = True
     skills: Mapping[str, Skill]
 
+    @cached_property
+    def _word(self) -> Callable[[str], Word]:
+        return lru_cache(_REMEMBERED_WORDS)(partial(look_up, self._searcher, self._schema, "body"))
+
+    def _terms(self, text: str) -> Iterator[tuple[Query, float]]:
+        by_stem: dict[str, list[Word]] = {}
+        for written in analyzer(stemmed=False).analyze(text):
+            by_stem.setdefault((word := self._word(written)).stem, []).append(word)
+        stems = sorted(by_stem.values(), key=len, reverse=True)[:MAX_QUERY_TERMS]
+        weight = damping(len(stems))
+        for words in stems:
+            yield Query.term_query(self._schema, "summary", words[0].stem, "freq"), (boost := sqrt(len(words)))
+            yield words[0].query, boost * weight
+
     def search(self, query: str, limit: int = 10, among: Set[str] | None = None) -> list[tuple[str, float]]:
         found = super().search(query, max(limit, REREAD_MATCHES), among)
-        look_up = self._forms["body"].look_up
-        if pairs := word_pairs(query[:MAX_QUERY_CHARACTERS], lambda word: look_up(word).rarity):
+        if pairs := word_pairs(query[:MAX_QUERY_CHARACTERS], lambda word: self._word(word).rarity):
             bodies = [_flat_body(self.skills[name]) for name, _ in found[:REREAD_MATCHES]]
             for rank, bonus in enumerate(pair_scores(pairs, bodies)):
                 name, score = found[rank]
@@ -71,35 +88,24 @@ class SkillIndex(TextIndex):
 
     def is_foreign(self, text: str, *, is_english: bool) -> bool:
         """Whether a text is in another language than the library, so that most words in common would be chance."""
-        tokens = re.findall(r"[^\W_]+", prepare(text[:_LANGUAGE_CHARACTERS]))
-        words = [word for word in tokens if word.isalpha() and (len(word) > 1 or word in STOP_WORDS)]
-        others = [word for word in words if word not in STOP_WORDS]
-        english, text = len(words) - len(others), " ".join(others)
-        not_english = len(others) - len(without_function_words(text))
-        if is_english and english >= len(words) / 4 and english > not_english:
-            return False
-        forms = zip(analyzer(stemmed=False).analyze(text), analyzer(stemmed=True).analyze(text), strict=False)
-        count = self._searcher.doc_freq
-        skills_with = [max(count("body", word), count("summary", stem)) for word, stem in forms]
-        # Keywords have no function words and may all be rare, so it takes a sign of another language too.
-        is_mostly_unknown = len(others) >= _SENTENCE_WORDS and skills_with.count(0) >= len(words) * 2 / 3
-        has_sign = not_english > 1 or not text.isascii() or is_mostly_unknown or (english > 1 and not is_english)
-        common = sum(number > max(1, COMMON_WORD_SHARE * len(self)) for number in skills_with)
-        return has_sign and common + (english if is_english else 0) < len(words) / 2
+        return is_foreign(text, self._skills_with, len(self), is_english=is_english)
 
+    def foreign_matches(self, message: str, search: Callable[[str], list[Match]], language: list[str]) -> list[Match]:
+        """Returns what `search` finds for a message in another `language`, less what it finds by chance."""
+        found = search(" ".join(content_words(message := message[:MAX_QUERY_CHARACTERS])))
+        asked = ForeignMessage(message, [skill.description for skill, _ in found], self._is_ordinary)
 
-def foreign_query(message: str) -> str:
-    """Returns the words of a message in another language that could be a skill's, such as the names of products."""
-    words = without_function_words(prepare(message[:MAX_QUERY_CHARACTERS]))
-    return " ".join(word for word in words if len(word) > (2 if word.isascii() else 1))
+        def is_meant(skill: Skill) -> bool:
+            is_foreign_too = languages_of([skill.description]) not in ([], language)
+            return asked.is_about(skill.name, summary(skill), is_foreign_too=is_foreign_too)
 
+        return [(skill, score) for skill, score in found if not score or is_meant(skill)]  # A plugin's has no score.
 
-def shares_a_term(skill: Skill, query: str, *, is_foreign: bool) -> bool:
-    """Whether a `foreign_query` has a word of a skill's name or two of its description, or one if that `is_foreign`."""
-    stems = analyzer(stemmed=True).analyze
-    asked = set(stems(query))
-    shared = asked.intersection(stems(prepare(summary(skill))))
-    return len(shared) > (0 if is_foreign else 1) or not asked.isdisjoint(stems(prepare(skill.name)))
+    def _is_ordinary(self, written: str) -> bool:
+        return (word := self._word(written)).is_inflected or word.documents > max(len(self) / 10, SMALL_LIBRARY)
+
+    def _skills_with(self, written: str) -> int:
+        return max((word := self._word(written)).documents, self._searcher.doc_freq("summary", word.stem))
 
 
 def index_skills(skills: Mapping[str, Skill], identity: str | None) -> SkillIndex:

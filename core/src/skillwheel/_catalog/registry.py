@@ -6,7 +6,7 @@ import copy
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from skillwheel._catalog.hooks import Report, UsageEvent
@@ -138,23 +138,14 @@ class SkillRegistry(Mapping[str, Skill]):
             among = self._offered_names if among is None else among - hidden
         if not self.is_foreign(query):
             return self._ranked(query, limit, among)
-        from skillwheel._catalog.ranking import foreign_query, shares_a_term
-
-        terms = foreign_query(query)
-        return [
-            (skill, score)
-            for skill, score in self._ranked(terms, limit, among)
-            if not score or shares_a_term(skill, terms, is_foreign=self._has_another_language(skill))
-        ]
+        search = partial(self._ranked, limit=max(limit, SHORTLIST_LENGTH), among=among)
+        return self._text_index().foreign_matches(query, search, self.languages[:1])[:limit]
 
     @cached_property
     def languages(self) -> list[str]:
         """The languages that the descriptions are written in, by their English names, as far as those are known."""
         sample = self.offered[:: len(self.offered) // SAMPLED_TEXTS + 1]
         return languages_of([skill.description[:SHORT_DESCRIPTION_CHARACTERS] for skill in sample])
-
-    def _has_another_language(self, skill: Skill) -> bool:
-        return languages_of([skill.description]) not in ([], self.languages[:1])
 
     def is_foreign(self, text: str) -> bool:
         """Whether a text seems to be in another language than the skills."""

@@ -8,6 +8,7 @@ import tantivy
 
 MAX_TERM_BYTES = 40
 _ASCII = bytes(range(128))
+_LETTER_OR_ACCENT = r"[\w\u0300-\u036f]"
 
 _FUNCTION_WORDS = """
 a about after all also am an and any are as at be because been before being between both but by can could did do does
@@ -52,12 +53,11 @@ def prepare(text: str) -> str:
     """Returns text in lower case, with unspaced scripts cut into overlapping pairs of characters."""
     if text.isascii():
         return text.lower()
-    raw = unicodedata.normalize("NFKC", text).encode(errors="replace")
+    raw = text.encode(errors="replace")
     # Most texts have only a few dashes and arrows beyond ASCII, and then bytes are several times quicker.
-    others = raw.translate(None, _ASCII).decode()
-    if others == others.lower() and not re.search(_UNSPACED, others):
+    if not re.search(_LETTER_OR_ACCENT, raw.translate(None, _ASCII).decode()):
         return raw.lower().decode()
-    return re.sub(_UNSPACED_RUN, _pairs, raw.decode()).lower()
+    return re.sub(_UNSPACED_RUN, _pairs, unicodedata.normalize("NFKC", raw.decode())).lower()
 
 
 def _pairs(match: re.Match[str]) -> str:

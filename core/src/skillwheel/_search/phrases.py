@@ -22,11 +22,11 @@ def word_pairs(query: str, rarity: Callable[[str], float]) -> dict[bytes, float]
 
 def pair_scores(pairs: dict[bytes, float], flattened: Sequence[bytes]) -> list[float]:
     """Returns the BM25 score of each text that `flatten` gave, with the pairs as its terms."""
-    scores = []
+    scores, total = [], sum(map(len, flattened))
     for words in flattened:
-        saturation = _K1 * (1 - _B + _B * len(words) * len(flattened) / sum(map(len, flattened)))
-        counts = ((weight, words.count(pair)) for pair, weight in pairs.items())
-        scores.append(sum(weight * count * (_K1 + 1) / (count + saturation) for weight, count in counts if count))
+        saturation = _K1 * (1 - _B + _B * len(words) * len(flattened) / total)
+        counts = zip(pairs.values(), map(words.count, pairs), strict=True)
+        scores.append(sum([weight * count * (_K1 + 1) / (count + saturation) for weight, count in counts if count]))
     return scores
 
 

@@ -11,7 +11,6 @@ import tantivy
 
 from skillwheel._search.analysis import analyzer, prepare
 from skillwheel._search.storage import KEY_FIELD, Fields, build_index, open_stored
-from skillwheel._search.word_forms import WordForms
 from skillwheel.cache import PortableEntry
 
 MAX_QUERY_CHARACTERS = 20_000
@@ -20,7 +19,8 @@ MAX_QUERY_TERMS = 256
 FOCUSED_QUERY_TERMS = 20
 """A query longer than a couple of sentences shares many words with any long text by chance."""
 
-_FORMAT = 3  # Raise this when the same documents give another index.
+_FORMAT = 4  # Raise this when the same documents give another index.
+_SHOULD = tantivy.Occur.Should
 _HITS_PER_KEY = 2  # One key in a filter takes as long as reading this many matches.
 
 
@@ -74,7 +74,6 @@ class TextIndex:
 
     def _attach(self, weights: Mapping[str, float], index: tantivy.Index) -> None:
         self._weights, self._schema, self._searcher = dict(weights), index.schema, index.searcher()
-        self._forms = {field: WordForms(self._searcher, self._schema, field) for field in self._unstemmed}
 
     def __len__(self) -> int:
         return self._searcher.num_docs
@@ -87,7 +86,8 @@ class TextIndex:
             limit: The most matches to return.
             among: Only these keys may match. Their scores stay the same.
         """
-        clauses = self._clauses(prepare(query[:MAX_QUERY_CHARACTERS]))
+        terms = self._terms(prepare(query[:MAX_QUERY_CHARACTERS]))
+        clauses = [(_SHOULD, term if boost == 1 else tantivy.Query.boost_query(term, boost)) for term, boost in terms]
         limit = min(limit, len(self), len(self) if among is None else len(among))
         if not clauses or limit < 1:
             return []
@@ -95,18 +95,13 @@ class TextIndex:
         found = self._best(words, limit) if among is None else self._best_among(words, limit, among)
         return sorted(found, key=best_first)
 
-    def _clauses(self, text: str) -> list[tuple[tantivy.Occur, tantivy.Query]]:
+    def _terms(self, text: str) -> Iterator[tuple[tantivy.Query, float]]:
+        """Yields each term to look for, with its weight."""
         stems = Counter(analyzer(stemmed=True).analyze(text)).most_common(MAX_QUERY_TERMS)
-        clauses = []
         for index, (field, weight) in enumerate(self._weights.items()):
-            if field in self._forms:
-                terms = self._forms[field].queries(text, MAX_QUERY_TERMS)
-            else:
-                terms = [(tantivy.Query.term_query(self._schema, field, stem, "freq"), count) for stem, count in stems]
-            for query, count in terms:
-                boost = weight * count**0.5 * (damping(len(stems)) if index else 1)
-                clauses.append((tantivy.Occur.Should, query if boost == 1 else tantivy.Query.boost_query(query, boost)))
-        return clauses
+            weight *= damping(len(stems)) if index else 1
+            for stem, count in stems:
+                yield tantivy.Query.term_query(self._schema, field, stem, "freq"), weight * sqrt(count)
 
     def _best(self, query: tantivy.Query, limit: int) -> list[tuple[str, float]]:
         return list(self._keyed(self._searcher.search(query, limit, count=False).hits))

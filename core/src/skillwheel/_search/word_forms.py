@@ -1,65 +1,51 @@
 """Stems a query in place of the documents: "merging" is looked for as "merge" and "merges" too."""
 
 import math
-from collections import Counter
-from functools import lru_cache, partial
 from typing import NamedTuple
 
 import tantivy
-
-from skillwheel._search.analysis import analyzer
+from tantivy import Query
 
 MAX_FORMS = 3
 
 _SHORTEST_PREFIX = 3
 _CANDIDATES = 8
-_REMEMBERED_WORDS = 4096
+_stems = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace()).filter(tantivy.Filter.stemmer("english")).build()
 
 
 class Word(NamedTuple):
-    """A word of a query. Its `query` scores a document by the best of the word's forms."""
+    """A word of a query, and how many documents have it as written. `query` scores one by the best of its forms."""
 
     stem: str
+    documents: int
+    is_inflected: bool
     rarity: float
-    query: tantivy.Query
+    query: Query
 
 
-class WordForms:
-    """Looks words up in a field that was indexed with no stemming."""
-
-    def __init__(self, searcher: tantivy.Searcher, schema: tantivy.Schema, field: str) -> None:
-        self.look_up = lru_cache(_REMEMBERED_WORDS)(partial(_look_up, searcher, schema, field))
-
-    def queries(self, text: str, most: int) -> list[tuple[tantivy.Query, int]]:
-        """Returns a query for each stem of a prepared text, with how often the text has it."""
-        by_stem: dict[str, tuple[tantivy.Query, int]] = {}
-        for written, count in Counter(analyzer(stemmed=False).analyze(text)).most_common(most):
-            word = self.look_up(written)
-            query, earlier = by_stem.get(word.stem, (word.query, 0))
-            by_stem[word.stem] = query, earlier + count
-        return list(by_stem.values())
-
-
-def _look_up(searcher: tantivy.Searcher, schema: tantivy.Schema, field: str, written: str) -> Word:
-    def rarity(documents: int) -> float:  # BM25's inverse document frequency.
-        return math.log((max(searcher.num_docs, documents) + 1) / (documents + 0.5))
-
-    stem = _stem(written)
+def look_up(searcher: tantivy.Searcher, schema: tantivy.Schema, field: str, written: str) -> Word:
+    """Finds a word's forms in a field that was indexed with no stemming."""
+    stem, total = "".join(_stems.analyze(written)), searcher.num_docs
     forms = {written: searcher.doc_freq(field, written)}
     # The stems of "making" and "study" are "make" and "studi".
     if len(prefix := stem.rstrip("ei")) >= _SHORTEST_PREFIX:
-        for form, documents in searcher.terms_with_prefix(field, prefix, limit=_CANDIDATES):
-            if len(forms) < MAX_FORMS and _stem(form) == stem:
-                forms.setdefault(form, documents)
+        candidates = dict(searcher.terms_with_prefix(field, prefix, limit=_CANDIDATES))
+        for form, its_stem in zip(candidates, _stems.analyze(" ".join(candidates)), strict=True):
+            if its_stem == stem and len(forms) < MAX_FORMS:
+                forms[form] = candidates[form]
     # An odd form of a common word is no better evidence than the common form.
-    shared = rarity(max(forms.values()))
-    queries = [
-        tantivy.Query.boost_query(tantivy.Query.term_query(schema, field, form, "freq"), shared / rarity(documents))
-        for form, documents in forms.items()
-        if documents or len(forms) == 1
-    ]
-    return Word(stem, shared, queries[0] if len(queries) == 1 else tantivy.Query.disjunction_max_query(queries))
+    most = max(forms.values())
+    rarity, queries = _rarity(most, total), []
+    for form, documents in forms.items():
+        if documents == most:
+            queries.append(Query.term_query(schema, field, form, "freq"))
+        elif documents:
+            boost = rarity / _rarity(documents, total)
+            queries.append(Query.boost_query(Query.term_query(schema, field, form, "freq"), boost))
+    query = Query.disjunction_max_query(queries) if queries[1:] else queries[0]
+    return Word(stem, forms[written], len(forms) > 1, rarity, query)
 
 
-def _stem(word: str) -> str:
-    return "".join(analyzer(stemmed=True).analyze(word)) or word
+def _rarity(documents: int, total: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log((max(total, documents) + 1) / (documents + 0.5))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -40,43 +39,25 @@ class Body(NamedTuple):
     version: str | None
 
 
-@dataclass(eq=False, repr=False)
 class Recalled:
-    """What the history says of the skills that the run has.
+    """What the history says of the skills that the run has."""
 
-    Attributes:
-        loaded: Each loaded skill in order, with the command that invoked it, if one did.
-        unloaded: The skills that were put away.
-        bodies: The loaded skills whose instructions are in the history.
-        last_used: For each skill, a number that is higher the later it was loaded or called.
-        current: The ids of the parts that are still sent, by skill.
-        outdated: The ids of the parts that are not.
-        shortlists: The text of each shortlist that is still sent.
-        states: Every stored record of each skill's state.
-        state_parts: Those that are in parts.
-        attachments: The files that the user attached.
-        saved: The paths that the model was told for some of them, by their keys.
-        trimmed: The paths of those that were saved as they left the history.
-        own_menu: The menu of the user's own skills, as the model has it.
-        has_made: Whether a skill was loaded from the working folder.
-        written_on: If the conversation has files, the identity of the disk that last got one, or "" if not known.
-    """
-
-    loaded: dict[str, SlashCommand | None] = field(default_factory=dict)
-    unloaded: set[str] = field(default_factory=set)
-    bodies: dict[str, Body] = field(default_factory=dict)
-    last_used: dict[str, int] = field(default_factory=dict)
-    current: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    outdated: set[str] = field(default_factory=set)
-    shortlists: list[str] = field(default_factory=list)
-    states: defaultdict[str, list[Mapping[str, Any]]] = field(default_factory=lambda: defaultdict(list))
-    state_parts: defaultdict[str, list[Mapping[str, Any]]] = field(default_factory=lambda: defaultdict(list))
-    attachments: list[BinaryContent] = field(default_factory=list)
-    saved: dict[str, str] = field(default_factory=dict)
-    trimmed: dict[str, str] = field(default_factory=dict)
-    own_menu: str = ""
-    has_made: bool = False
-    written_on: str | None = None
+    def __init__(self) -> None:
+        self.loaded: dict[str, SlashCommand | None] = {}  # In order, with the command that invoked each, if one did.
+        self.unloaded: set[str] = set()
+        self.bodies: dict[str, Body] = {}  # Of the loaded skills whose instructions are in the history.
+        self.last_used: dict[str, int] = {}  # Higher the later a skill was loaded or called.
+        self.current: defaultdict[str, list[str]] = defaultdict(list)  # The ids of the parts that are still sent.
+        self.outdated: set[str] = set()  # The ids of those that are not.
+        self.shortlists: list[str] = []  # The text of each that is still sent.
+        self.states: defaultdict[str, list[Mapping[str, Any]]] = defaultdict(list)  # Every stored record.
+        self.state_parts: defaultdict[str, list[Mapping[str, Any]]] = defaultdict(list)  # Those that are in parts.
+        self.attachments: list[BinaryContent] = []
+        self.saved: dict[str, str] = {}  # The paths that the model was told for attachments, by their keys.
+        self.trimmed: dict[str, str] = {}  # The paths of those that were saved as they left the history.
+        self.own_menu = ""  # That of the user's own skills, as the model has it.
+        self.has_made = False  # Whether a skill was loaded from the working folder.
+        self.written_on: str | None = None  # The identity of the disk that last got a file, or "" if it is not known.
 
     def retire(self, key: str) -> None:
         """Stops sending a skill's parts, or the shortlists."""
@@ -189,7 +170,8 @@ def _read_part(found: Recalled, host: Host, part: CapabilityPart) -> None:
         found.state_parts[name].append(fields)
     elif part.kind == parts.FilesPart.kind:
         found.saved |= fields["attachments"]
-        found.written_on = found.written_on or ("" if found.saved else found.written_on)
+        if found.saved and found.written_on is None:
+            found.written_on = ""
     elif part.kind == parts.ShortlistPart.kind:
         if metadata.get("replaces"):
             found.retire(SHORTLISTS)

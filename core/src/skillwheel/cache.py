@@ -27,6 +27,8 @@ SMALL_LIBRARY = 50
 UNUSED_ENTRY_SECONDS = 30 * 24 * 3600
 
 _SECOND = 1_000_000_000
+_FINE_TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND
+_IS_WINDOWS = sys.platform == "win32"
 
 
 def cache_entry(kind: str, identity: object) -> Path:
@@ -38,12 +40,13 @@ def cache_entry(kind: str, identity: object) -> Path:
 def file_stamp(status: os.stat_result, path: str | os.PathLike[str] | None = None) -> int:
     """Returns a number that differs whenever the file may have changed. Windows needs `path` to see every edit."""
     changed = status.st_ctime_ns
-    if sys.platform == "win32":  # There that is when the file was made, and an edit may put back the other time.
+    if _IS_WINDOWS:  # There that is when the file was made, and an edit may put back the other time.
         changed = (path and _change_time(os.fspath(path))) or status.st_mtime_ns
     # A second write within the file system's tick would leave the same times, so a file that new never matches.
-    tick = _SECOND // 50 if changed % _SECOND else 2 * _SECOND
-    now = time.time_ns()
-    return now if abs(now - changed) < tick else hash((status.st_mtime_ns, changed, status.st_size, status.st_ino))
+    age = abs(time.time_ns() - changed)
+    if age < _COARSE_TICK and (age < _FINE_TICK or not changed % _SECOND):
+        return time.time_ns()
+    return hash((status.st_mtime_ns, changed, status.st_size, status.st_ino))
 
 
 def _change_time(path: str) -> int | None:
@@ -69,7 +72,7 @@ def read_record(path: Path) -> Any:
 
 def write_record(path: Path, value: Any) -> None:
     """Replaces a record in one step. A cache that cannot be written is left as it is."""
-    payload = marshal.dumps(value)
+    payload = marshal.dumps(value, 2)  # Later versions look for repeated objects, which takes twice as long.
     with suppress(OSError):
         make_private_folder(path.parent)
         with replacing(path) as file:

@@ -72,7 +72,7 @@ class Attachments:
 
     async def keep_trimmed(self, ctx: RunContext[Any]) -> None:
         """Saves those that a history processor took away before any skill needed them, and notes their paths."""
-        if self._waiting and self._host.offered:
+        if self._waiting and self._host.menu.text:
             prompts = (part for message in ctx.messages for part in message.parts if isinstance(part, UserPromptPart))
             left = {id(file.data) for prompt in prompts for file in attachments_in(prompt.content)}
             gone = [upload for upload in self._waiting if id(upload[0].data) not in left]

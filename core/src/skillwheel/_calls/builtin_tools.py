@@ -44,7 +44,7 @@ _ANY_MAPPING = takes.dict_schema(takes.str_schema())
 _SCALAR = takes.union_schema([takes.str_schema(), takes.int_schema(), takes.float_schema()])
 _WORDS = takes.list_schema(takes.no_info_before_validator_function(_flag_as_word, _SCALAR))
 _KINDS: dict[str, tuple[dict[str, Any], Any]] = {
-    "required": (_STRING, takes.str_schema()),
+    "needed": (_STRING, takes.str_schema()),
     "text": (_STRING, takes.nullable_schema(takes.str_schema())),
     "page": ({"minimum": 1, "type": "integer"}, takes.int_schema(ge=1)),
     "offset": ({"minimum": 0, "type": "integer"}, takes.int_schema(ge=0)),
@@ -66,18 +66,13 @@ _DESCRIPTIONS = {
 }
 
 _PARAMETERS = {
-    "load_skill": {"name": "required"},
-    "unload_skill": {"name": "required"},
+    "load_skill": {"name": "needed"},
+    "unload_skill": {"name": "needed"},
     "list_skills": {"query": "text", "page": "page"},
-    "read_skill_resource": {
-        "skill_name": "required",
-        "resource_name": "required",
-        "offset": "offset",
-        "args": "mapping",
-    },
-    "run_skill_script": {"skill_name": "required", "script_name": "required", "args": "words", "stdin": "text"},
-    "call_skill_tool": {"skill_name": "required", "tool_name": "required", "args": "mapping"},
-    "execute_skill": {"skill_name": "required", "request": "required"},
+    "read_skill_resource": {"skill_name": "needed", "resource_name": "needed", "offset": "offset", "args": "mapping"},
+    "run_skill_script": {"skill_name": "needed", "script_name": "needed", "args": "words", "stdin": "text"},
+    "call_skill_tool": {"skill_name": "needed", "tool_name": "needed", "args": "mapping"},
+    "execute_skill": {"skill_name": "needed", "request": "needed"},
 }
 
 _HINTS = {
@@ -101,7 +96,7 @@ def builtin_definition(name: str) -> tuple[ToolDefinition, ForgivingValidator]:
     for parameter, kind in _PARAMETERS[name].items():
         hint = _HINTS.get((name, parameter))
         shown[parameter] = _KINDS[kind][0] | ({"description": hint} if hint else {})
-        taken[parameter] = takes.typed_dict_field(_KINDS[kind][1], required=kind == "required")
+        taken[parameter] = takes.typed_dict_field(_KINDS[kind][1], required=kind == "needed")
     schema = {"additionalProperties": False, "properties": shown, "type": "object"}
     if required := [parameter for parameter, field in taken.items() if field["required"]]:
         schema["required"] = required
@@ -136,8 +131,7 @@ def usable_file_tools(host: Host) -> Collection[str]:
     """Returns the file tools that any of a run's skills could use, loaded or not, so that a load adds none."""
     if len(host) > SMALL_LIBRARY:
         return FILE_TOOLS
-    names = host.registry if host.selected is None else host.selected
-    for skill in (skills := [*map(host.registry.__getitem__, names), *host.own.values()]):
+    for skill in (skills := [*host.skills, *host.own.values()]):
         if skill not in host.file_tools:
             host.file_tools[skill] = _usable_by(host, skill)
     return max((host.file_tools.get(skill, FILE_TOOLS) for skill in skills), key=len, default=())

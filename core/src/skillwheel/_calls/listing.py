@@ -107,7 +107,7 @@ async def browse(host: Host, query: str | None, page: int) -> str:
         skills = await anyio.to_thread.run_sync(_search_own, own, query) if own else []
         skills += [skill for skill, _ in await _search(host, query, end + 1)]
     else:
-        skills = [*own.values(), *host.offered]
+        skills = [*own.values(), *host.offered()]
     if not skills:
         return f"No skill matches. Try other words, or no query to page through them all. {language_advice(host)}"
     if end - SKILLS_PER_PAGE >= len(skills):

@@ -110,7 +110,7 @@ class Session:
             copied = await source.keep(call, path) if made and path else ""
             host.take_own([*given, *(await source.made(call) if made else ())])
         self._traits.pop(copied, None)
-        menu = build_menu([skill for skill in given if skill.model_invocable], host.options["menu_budget"])
+        menu = build_menu(given, host.options["menu_budget"])
         invocable = {name: (skill.model_invocable, skill.user_invocable) for name, skill in host.own.items()}
         return OwnSkills("\n".join(filter(None, (menu.text, *problems))), invocable, copied)
 

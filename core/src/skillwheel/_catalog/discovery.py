@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 from skillwheel._catalog.hooks import SourceRequest
@@ -130,7 +131,7 @@ class _Discovery(NamedTuple):
     def run(self, warned: Sequence[Diagnostic] = (), listing: _Listing | None = None) -> SkillRegistry:
         listing = listing or self.ask_sources(InstalledPlugins())
         plugins, faults, candidates = listing.plugins, list(listing.faults), [*self.request.skills, *listing.skills]
-        found = {skill.name for skill in candidates} | {fault.skill for fault in faults if fault.skill}
+        found = {fault.skill for fault in faults if fault.skill}.union(map(attrgetter("name"), candidates))
         found |= {slugify(name) for name in found if ":" in name}
         for name in sorted((self.include or frozenset()) - found):
             raise SkillNotFoundError(f"`include` names {name!r}, and no such skill was found.{suggest(name, found)}")

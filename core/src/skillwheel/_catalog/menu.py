@@ -1,7 +1,8 @@
 """The list of skills that the model sees, kept within a budget."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from skillwheel._catalog.skill import Skill
@@ -56,25 +57,31 @@ def frame(tag: str, lines: Iterable[str]) -> str:
 def build_menu(
     skills: Collection[Skill], budget: int = MENU_BUDGET, pinned: Sequence[Skill] = (), marked: Iterable[str] = ()
 ) -> Menu:
-    """Describes every skill if that fits, else names them, else counts them. Pinned skills are always described."""
-    if not skills:
-        return Menu("", (), (), complete=True)
+    """Describes every skill that the model may choose if that fits, else names them, else counts them.
+
+    Pinned skills are always described.
+    """
+
+    def others() -> Iterator[Skill]:
+        return (skill for skill in skills if skill.model_invocable and skill not in pinned)
+
     marked = frozenset(marked)
     lines = [menu_line(skill, marked=skill.name in marked) for skill in pinned]
     sizes = [len(line) + 1 for line in lines]
-    rest = [skill for skill in skills if skill not in pinned] if pinned else skills
     room = budget - _FRAME_CHARACTERS - sum(sizes)
-    described = _fitting((menu_line(skill, marked=skill.name in marked) for skill in rest), room, separator=1)
+    described = _fitting((menu_line(skill, marked=skill.name in marked) for skill in others()), room, separator=1)
     if described is not None:
-        sizes += [len(line) + 1 for line in described]
-        return Menu(frame("available_skills", [*lines, *described]), (*pinned, *rest), sizes, complete=True)
+        text = frame("available_skills", [*lines, *described]) if lines or described else ""
+        return Menu(text, (*pinned, *others()), sizes + [len(line) + 1 for line in described], complete=True)
     room = int((budget - _FRAME_CHARACTERS) * NAMES_SHARE)
-    names = _fitting((skill.name for skill in rest), room, separator=2) if len(rest) <= MAX_NAMES_LISTED else None
-    if names is not None:
+    names = _fitting((skill.name for skill in islice(others(), MAX_NAMES_LISTED + 1)), room, separator=2)
+    if names is not None and len(names) <= MAX_NAMES_LISTED:
         lines.append(f"By name only: {', '.join(names)}")
         sizes += [len(name) + 2 for name in names]
-        return Menu(frame("available_skills", lines), (*pinned, *rest), sizes, complete=False)
-    lines.append(f"{len(rest):,} {'more ' if pinned else ''}skills are available, too many to list.")
+        return Menu(frame("available_skills", lines), (*pinned, *others()), sizes, complete=False)
+    # Among thousands, it is not worth a look at each to leave the few that only users may start out of the count.
+    count = len(list(others())) if len(skills) <= MAX_NAMES_LISTED else len(skills) - len(pinned)
+    lines.append(f"{count:,} {'more ' if pinned else ''}skills are available, too many to list.")
     return Menu(frame("available_skills", lines), pinned, sizes, complete=False)
 
 

@@ -122,7 +122,7 @@ def index_skills(skills: Mapping[str, Skill], identity: str | None) -> SkillInde
     if identity is None or len(skills) <= SMALL_LIBRARY:
         index = SkillIndex(WEIGHTS, ((name, read(name)) for name in skills))
     else:
-        stamps |= {skill.name: skill.search_stamp() for skill in skills.values()}
+        stamps = {name: skill.search_stamp() for name, skill in skills.items()}
         index = SkillIndex.cached(identity, WEIGHTS, stamps, read)
     index.skills = skills
     return index

@@ -134,17 +134,24 @@ class SkillRegistry(Mapping[str, Skill]):
         Each has its keyword score, even where a plugin chose the order, since a plugin's scores have no known scale.
         A query in another language than the skills' matches only by terms that are not likely to be chance.
         """
-        if hidden := self._hidden:
-            among = self._offered_names if among is None else among - hidden
+        search = partial(self._ranked_for_model, limit=limit, among=among)
         if not self.is_foreign(query):
-            return self._ranked(query, limit, among)
-        search = partial(self._ranked, limit=max(limit, SHORTLIST_LENGTH), among=among)
+            return search(query)
+        search = partial(search, limit=max(limit, SHORTLIST_LENGTH))
         return self._text_index().foreign_matches(query, search, self.languages[:1])[:limit]
+
+    def _ranked_for_model(self, query: str, limit: int, among: frozenset[str] | None) -> list[tuple[Skill, float]]:
+        # Until a skill that only users may start turns up, there is no need to know which those are.
+        if "_offered_names" not in vars(self):
+            found = self._ranked(query, limit, among)
+            if all(skill.model_invocable for skill, _ in found):
+                return found
+        return self._ranked(query, limit, self._offered_names if among is None else among & self._offered_names)
 
     @cached_property
     def languages(self) -> list[str]:
         """The languages that the descriptions are written in, by their English names, as far as those are known."""
-        sample = self.offered[:: len(self.offered) // SAMPLED_TEXTS + 1]
+        sample = list(self.values())[:: len(self) // SAMPLED_TEXTS + 1]
         return languages_of([skill.description[:SHORT_DESCRIPTION_CHARACTERS] for skill in sample])
 
     def is_foreign(self, text: str) -> bool:
@@ -152,12 +159,8 @@ class SkillRegistry(Mapping[str, Skill]):
         return self._text_index().is_foreign(text, is_english="English" in (self.languages or ["English"]))
 
     @cached_property
-    def _hidden(self) -> frozenset[str]:
-        return frozenset(name for name, skill in self._skills.items() if not skill.model_invocable)
-
-    @cached_property
     def _offered_names(self) -> frozenset[str]:
-        return frozenset(self._skills) - self._hidden
+        return frozenset(skill.name for skill in self.offered)
 
     def _ranked(self, query: str, limit: int, among: frozenset[str] | None) -> list[tuple[Skill, float]]:
         if not self._skills or limit < 1:
@@ -192,7 +195,7 @@ class SkillRegistry(Mapping[str, Skill]):
 
         `among` allows only those names.
         """
-        skills, always = self.offered, [self[name] for name in pinned]
+        skills, always = list(self.values()), [self[name] for name in pinned]
         if among is not None:
             skills, always = [s for s in skills if s.name in among], [s for s in always if s.name in among]
         menu = build_menu(skills, budget, always)

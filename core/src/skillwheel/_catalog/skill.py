@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, overload
 
@@ -155,11 +156,16 @@ class Skill:
         self.name: str = header.name
         self.description: str = header.description
         self.when_to_use: str = header.when_to_use
-        self.model_invocable: bool = header.model_invocable
+        self._header_allows_model = header.model_invocable
         self.user_invocable: bool = header.user_invocable
         self.forked: bool = header.forked
         self.companion: bool = header.companion
         self.origin = origin
+
+    @cached_property
+    def model_invocable(self) -> bool:
+        """Whether the model may choose it."""
+        return self._header_allows_model
 
     def __repr__(self) -> str:
         return f"Skill({self.name!r}, from {self.place})"

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from skillwheel._errors import SkillError
-from skillwheel._format.frontmatter import Frontmatter, parse_frontmatter, split_frontmatter
+from skillwheel._format.frontmatter import Frontmatter, InvalidYamlError, parse_entries, parse_frontmatter
 from skillwheel._names import one_line, slugify
 
 SKILL_FILE = "SKILL.md"
@@ -37,6 +37,8 @@ class Header(NamedTuple):
     companion: bool = False
     digest: bytes = b""
     faults: tuple[tuple[int, str], ...] = ()
+    is_in_place: bool = True
+    body_length: int = 0
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -87,12 +89,6 @@ def _parse(raw: bytes) -> Frontmatter:
     return parse_frontmatter(decode(raw))
 
 
-def read_body(path: str) -> tuple[str, bytes]:
-    """Returns the text below the header and the file's digest. A search index needs no more, so no YAML is parsed."""
-    raw = read_bytes(path, MAX_SKILL_FILE_BYTES)
-    return split_frontmatter(decode(raw))[2].body, file_digest(path, raw)
-
-
 def is_skill_file(path: str) -> bool:
     """Whether this is the file that makes its folder a skill, rather than a standalone Markdown file."""
     return path[-len(SKILL_FILE) - 1 :].lower() in _SKILL_FILE_ENDINGS
@@ -100,17 +96,32 @@ def is_skill_file(path: str) -> bool:
 
 def name_from_path(path: str) -> str:
     """Returns the name of a skill's folder, or of a standalone file."""
-    return os.path.basename(os.path.dirname(path) if is_skill_file(path) else os.path.splitext(path)[0])
+    return os.path.basename(path[: -len(SKILL_FILE) - 1] if is_skill_file(path) else os.path.splitext(path)[0])
 
 
 def file_digest(path: str, raw: bytes) -> bytes:
     """Returns a digest of all that a header is made from: the file's bytes, and its own and its folder's names."""
-    return hashlib.sha256(ascii(path.rsplit(os.sep, 2)[-2:]).encode() + raw).digest()[:16]
+    (digest := hashlib.sha256(raw)).update("\0".join(("", *path.rsplit(os.sep, 2)[-2:])).encode(errors="surrogatepass"))
+    return digest.digest()[:16]
 
 
 def read_header(path: str) -> Header:
     """Reads a skill file, or raises `SkillError` with the reason why it cannot be a skill."""
     return make_header(parse_frontmatter(read_text(path)), name_from_path(path))
+
+
+def is_manual_in_codex(path: str) -> bool:
+    """Whether `agents/openai.yaml` keeps the model from choosing a skill. An unclear value has the stricter reading."""
+    if not (is_skill_file(path) and os.access(settings := f"{path[: -len(SKILL_FILE)]}agents/openai.yaml", os.F_OK)):
+        return False
+    try:
+        if "allow_implicit_invocation" not in (text := read_text(settings)):
+            return False
+        policy: object = next((entry.value for entry in parse_entries(text) if entry.key == "policy"), {})
+    except (SkillError, InvalidYamlError):
+        return True
+    allowed = policy.get("allow_implicit_invocation", "true") if isinstance(policy, dict) else "true"
+    return not _TRUTH.get(str(allowed).lower())
 
 
 def make_header(document: Frontmatter, fallback_name: str, digest: bytes = b"") -> Header:
@@ -122,7 +133,7 @@ def make_header(document: Frontmatter, fallback_name: str, digest: bytes = b"") 
             faults.append((document.lines.get(key, 1), message))
 
     def flag(key: str, default: bool) -> bool:
-        value = _TRUTH.get(str(keys.get(key, default)).strip().lower()) if keys.get(key) != "" else default
+        value = _TRUTH.get(str(keys[key]).strip().lower()) if keys.get(key, "") != "" else default
         if value is None:
             note(key, f"`{key}` is neither true nor false, so the stricter reading holds. Write one of them.")
         return not default if value is None else value
@@ -150,12 +161,15 @@ def make_header(document: Frontmatter, fallback_name: str, digest: bytes = b"") 
         isinstance(metadata := keys.get("metadata"), dict) and metadata.get("arrives-with") == "skills-without-tools",
         digest,
         tuple(faults),
+        name == fallback_name or name == slugify(fallback_name),
+        len(document.body),
     )
 
 
 def text_value(keys: Mapping[str, Any], key: str) -> str:
     """Returns a key's value as text. People write lists where the specification has a string."""
-    value = keys.get(key, "")
+    if (value := keys.get(key, "")) == "":
+        return ""
     if isinstance(value, dict):
         value = [f"{name}: {item}" for name, item in value.items()]
     text = (", ".join(map(str, value)) if isinstance(value, list) else str(value)).strip()

@@ -45,7 +45,7 @@ class _Among(Collection[Skill]):
     def __iter__(self) -> Iterator[Skill]:
         if len(self.names) * 30 < len(self.registry):
             return map(self.registry.__getitem__, sorted(self.names))
-        return (skill for skill in self.registry.offered if skill.name in self.names)
+        return (skill for skill in self.registry.values() if skill.name in self.names)
 
 
 class Host:
@@ -58,6 +58,7 @@ class Host:
     def __init__(self, registry: SkillRegistry, options: RunOptions, previous: Host | None = None) -> None:
         self.registry, self.options = registry, options
         self.selected: frozenset[str] | None = None
+        self.skills: Collection[Skill] = registry.values()
         self.own: Mapping[str, Skill] = {}
         self._with_selection = lru_cache(MAX_KEPT_SELECTIONS)(self._narrowed)
         self._checks_names = previous is None  # A skill that goes away during a reload must not stop the others.
@@ -154,20 +155,16 @@ class Host:
         host.selected, host.delegated = selected, self.delegated & selected
         host.pinned = [skill for skill in self.pinned if skill.name in selected]
         host.preloaded = [skill for skill in self.preloaded if skill.name in selected]
-        host.offered = _Among(self.registry, selected - self._closed if self._closed else selected)
+        host.skills = _Among(self.registry, selected)
         host.companions = [name for name in self.companions if name in selected]
         return host
-
-    @cached_property
-    def _closed(self) -> frozenset[str]:
-        return self._names.difference(skill.name for skill in self.registry.offered)
 
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(self.registry)
 
     def __len__(self) -> int:
-        return len(self.registry if self.selected is None else self.selected)
+        return len(self.skills)
 
     def get(self, name: str) -> Skill | None:
         """Returns the skill of this name if the run has it. A plugin's skills name one another as `plugin:skill`."""
@@ -188,20 +185,20 @@ class Host:
         skill = self.get(name)
         if skill is not None and (skill.model_invocable or skill.name in granted):
             return skill
-        near = suggest(name, [skill.name for skill in (*self.offered, *self.own.values()) if skill.model_invocable])
+        near = suggest(name, [skill.name for skill in (*self.skills, *self.own.values()) if skill.model_invocable])
         raise SkillNotFoundError(
             f"There is no skill named {one_line(name, 80)!r}.{near} list_skills searches them all."
         )
 
-    @cached_property
-    def offered(self) -> Collection[Skill]:
-        """The skills that the model may choose, in the order of their names."""
-        return self.registry.offered
+    def offered(self) -> Iterator[Skill]:
+        """Yields the skills that the model may choose, in the order of their names."""
+        return (skill for skill in self.skills if skill.model_invocable)
 
     @cached_property
     def companions(self) -> list[str]:
         """The skills that ask to be loaded with any skill that has no typed tools."""
-        return [s.name for s in self.offered if s.companion and s.origin.trusted and (s.origin.has_code or s.tools)]
+        asking = (skill for skill in self.skills if skill.companion and skill.model_invocable)
+        return [skill.name for skill in asking if skill.origin.trusted and (skill.origin.has_code or skill.tools)]
 
     @cached_property
     def all_delegated(self) -> bool:
@@ -213,7 +210,7 @@ class Host:
         """The menu, with sub-agent skills marked when not all are."""
         pinned = [skill for skill in self.pinned if skill.model_invocable]
         marked = () if self.all_delegated else self.delegated
-        return build_menu(self.offered, self.options["menu_budget"], pinned, marked)
+        return build_menu(self.skills, self.options["menu_budget"], pinned, marked)
 
     def line(self, skill: Skill, limit: int) -> str:
         """Returns a skill as a line of a shortlist or a search result."""

@@ -171,7 +171,7 @@ def _outside(host: Host, skill: Skill, name: str) -> Found | None:
 def readable_paths(host: Host, in_use: list[Skill]) -> SkillPaths:
     """Returns the files that a process may read, by the rules that hold for the model. It blocks."""
     is_few = len(host) <= MAX_SKILLS_ALL_VISIBLE and not host.registry.guarded
-    others = host.offered if is_few else [other for skill in in_use for other in _linked_skills(host, skill)]
+    others = host.offered() if is_few else [other for skill in in_use for other in _linked_skills(host, skill)]
     skills = list({skill.name: skill for skill in (*in_use, *others)}.values())
     for skill in (skill for skill in skills if skill.directory) if host.registry.guarded else ():
         host.registry.verify(skill)

@@ -1,9 +1,9 @@
 """Names the languages that some texts are written in, by their scripts and their commonest words."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse
 
 SAMPLED_TEXTS = 32
 MIN_SHARE = 0.2
@@ -24,6 +24,7 @@ _COMMON_WORDS = {
     "Russian": "и для на или когда что с из по при",
     "Ukrainian": "і та для на або коли що з із при",
 }
+_WORD_SETS = {name: set(words.split()) for name, words in _COMMON_WORDS.items()}
 # By the first word of a letter's Unicode name. Japanese has Chinese characters too, so it comes first.
 _SCRIPTS = {"HIRAGANA": "Japanese", "HANGUL": "Korean", "CJK": "Chinese", "DEVANAGARI": "Hindi"}
 _SCRIPTS |= {script: script.title() for script in ("ARABIC", "GREEK", "HEBREW", "THAI")}
@@ -36,9 +37,10 @@ def languages_of(texts: Sequence[str]) -> list[str]:
 
 
 def _language_of(text: str) -> str | None:
-    scripts = Counter(unicodedata.name(letter, " ").partition(" ")[0] for letter in re.findall(r"[^\0-\x7f]", text))
+    letters = () if text.isascii() else filterfalse(str.isascii, text)
+    scripts = Counter(unicodedata.name(letter, " ").partition(" ")[0] for letter in letters)
     if script := next((script for script in _SCRIPTS if scripts[script] > len(text) / 20), None):
         return _SCRIPTS[script]
     words = set(text.lower().split())
-    counts = {name: len(words.intersection(common.split())) for name, common in _COMMON_WORDS.items()}
+    counts = {name: len(words & common) for name, common in _WORD_SETS.items()}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None

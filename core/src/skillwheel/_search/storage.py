@@ -51,11 +51,12 @@ def open_stored(
     work = Path(tempfile.mkdtemp(prefix="skillwheel-index-"))
     try:
         old = _Manifest(*record) if (record := read_record(entry.source / "manifest")) else None
-        outdated = [key for key, stamp in old.stamps.items() if stamps.get(key) != stamp] if old else []
+        is_same = old is not None and old.stamps == stamps
+        outdated = [key for key, stamp in old.stamps.items() if stamps.get(key) != stamp] if old and not is_same else []
         churn = old.churn + len(outdated) if old else 0
         if old and churn <= MAX_CHURN * len(stamps) and _copied_whole(entry.source, old, work):
             index = _open(layout, work)
-            if old.stamps == stamps:
+            if is_same:
                 return index
             fresh = [key for key, stamp in stamps.items() if key not in old.stamps or old.stamps[key] != stamp]
         else:

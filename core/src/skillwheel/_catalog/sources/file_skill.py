@@ -1,11 +1,14 @@
 """A skill whose text stays on disk until it is asked for."""
 
 import os
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from skillwheel._catalog.skill import Origin, Skill
 from skillwheel._errors import SkillError
-from skillwheel._format.document import Header, is_skill_file, read_body, read_document
+from skillwheel._format import document
+from skillwheel._format.document import Header, is_skill_file
 from skillwheel._format.files import real_folder
 from skillwheel._format.frontmatter import Frontmatter
 
@@ -15,11 +18,16 @@ class FileSkill(Skill):
 
     def __init__(self, file: str, header: Header, origin: Origin) -> None:
         self._describe(header, origin)
-        self._file, self._digest = file, header.digest
+        self._file, self._digest, self._body_length = file, header.digest, header.body_length
+
+    @cached_property
+    def model_invocable(self) -> bool:
+        # Looked for only now, since most of a large library is never shown.
+        return self._header_allows_model and not document.is_manual_in_codex(self._file)
 
     def _read(self) -> Frontmatter:
         try:
-            return read_document(self._file)
+            return document.read_document(self._file)
         except SkillError as error:
             raise SkillError(f"{self._file}: {error}") from error
 
@@ -40,14 +48,15 @@ class FileSkill(Skill):
         return super().files() if is_skill_file(self._file) else []
 
     def search_text(self) -> str:
-        try:
-            body, digest = read_body(self._file)
-        except SkillError:
-            body, digest = "", b""  # Loading it will say what is wrong.
-        if digest != self._digest:
-            # It changed after discovery. No stored index may keep this text under the digest of the earlier one.
-            self._digest = os.urandom(16)
-        return body
+        with suppress(SkillError):  # Loading it will say what is wrong.
+            raw = document.read_bytes(self._file, document.MAX_SKILL_FILE_BYTES)
+            if document.file_digest(self._file, raw) == self._digest:
+                return (text := document.decode(raw))[len(text) - self._body_length :]
+        # It changed after discovery. No stored index may keep this text under the digest of the earlier one.
+        self._digest = os.urandom(16)
+        with suppress(SkillError):
+            return self.content
+        return ""
 
     def search_stamp(self) -> object:
         return self._digest

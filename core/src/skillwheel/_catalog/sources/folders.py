@@ -57,7 +57,7 @@ def read_files(library: object, stamps: dict[str, int], origins: dict[str, Origi
         skill = FileSkill(file, header, origins[file])
         for line, fault in header.faults:
             yield Diagnostic(file, fault, "notice", skill.name, line)
-        if file.endswith(f"{os.sep}{skill.name}{os.sep}SKILL.md") or slugify(name_from_path(file)) == skill.name:
+        if header.is_in_place:
             yield skill
             continue
         misplaced.append(skill)
@@ -74,40 +74,39 @@ def find_skill_files(root: str) -> tuple[dict[str, int], list[Diagnostic]]:
     """Returns the stamp of each skill file under a path, and what stood in the way."""
     if not os.path.isdir(root):
         return {root: file_stamp(os.stat(root), root)}, []
+    if found := usual_skill_file(root):
+        return dict([found]), []
     stamps: dict[str, int] = {}
     faults: list[Diagnostic] = []
     visited: set[str] = set()
 
-    def visit(folder: str, depth: int) -> None:
-        found = usual_skill_file(folder)
-        if found is None:
-            real = os.path.realpath(folder)
-            if real in visited or (depth and Path(os.path.realpath(root)).is_relative_to(real)):
-                if Path(os.path.realpath(os.path.dirname(folder))).is_relative_to(real):
-                    faults.append(Diagnostic(folder, "this link loops back to a folder above it. Remove it.", "notice"))
-                return
-            visited.add(real)
-            try:
-                entries = sorted_entries(folder)
-                found = skill_file_among(entries)
-            except OSError as error:
-                faults.append(Diagnostic(folder, f"it cannot be read: {error.strerror}. Fix or remove it."))
-                return
-        if found:
-            stamps[found[0]] = found[1]
-        elif not os.path.lexists(f"{folder}{os.sep}pyvenv.cfg"):
-            descend(folder, entries, depth + 1)
-
-    def descend(folder: str, entries: list[os.DirEntry[str]], depth: int) -> None:
-        for entry in entries:
-            if entry.name in PASSED_OVER:
+    def search(folder: str, depth: int) -> None:
+        """Looks in a folder that has no file of the usual name."""
+        real = os.path.realpath(folder)
+        if real in visited or (depth and Path(os.path.realpath(root)).is_relative_to(real)):
+            if Path(os.path.realpath(os.path.dirname(folder))).is_relative_to(real):
+                faults.append(Diagnostic(folder, "this link loops back to a folder above it. Remove it.", "notice"))
+            return
+        visited.add(real)
+        try:
+            entries = sorted_entries(folder)
+            if found := skill_file_among(entries):
+                stamps[found[0]] = found[1]
+        except OSError as error:
+            faults.append(Diagnostic(folder, f"it cannot be read: {error.strerror}. Fix or remove it."))
+            return
+        for entry in () if found or os.path.lexists(f"{folder}{os.sep}pyvenv.cfg") else entries:
+            is_folder = entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and not os.path.isfile(entry.path))
+            if not is_folder or entry.name in PASSED_OVER:
                 continue
-            if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and not os.path.isfile(entry.path)):
-                if depth > MAX_SCAN_DEPTH:
-                    deep = f"folders more than {MAX_SCAN_DEPTH} deep are not searched. Name this one directly."
-                    faults.append(Diagnostic(folder, deep, "notice"))
-                    return
-                visit(entry.path, depth)
+            if depth >= MAX_SCAN_DEPTH:
+                deep = f"folders more than {MAX_SCAN_DEPTH} deep are not searched. Name this one directly."
+                faults.append(Diagnostic(folder, deep, "notice"))
+                return
+            if found := usual_skill_file(entry.path):
+                stamps[found[0]] = found[1]
+            else:
+                search(entry.path, depth + 1)
 
-    visit(root, 0)
+    search(root, 0)
     return stamps, faults

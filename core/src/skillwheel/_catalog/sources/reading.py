@@ -13,21 +13,20 @@ from skillwheel._format.document import (
     Header,
     decode,
     file_digest,
-    is_skill_file,
     make_header,
     name_from_path,
     read_bytes,
-    read_text,
 )
-from skillwheel._format.frontmatter import InvalidYamlError, parse_entries, parse_frontmatter
+from skillwheel._format.frontmatter import parse_frontmatter
 from skillwheel.cache import FileRecord, file_stamp
 
+_IN_FOLDER = os.sep + SKILL_FILE
 _DIGEST = Header._fields.index("digest")
 
 
 def usual_skill_file(folder: str) -> tuple[str, int] | None:
     """Returns the path and stamp of a folder's SKILL.md, at the cost of one system call."""
-    path = f"{folder}{os.sep}{SKILL_FILE}"
+    path = folder + _IN_FOLDER
     try:
         return path, file_stamp(os.stat(path), path)
     except OSError:
@@ -36,9 +35,8 @@ def usual_skill_file(folder: str) -> tuple[str, int] | None:
 
 def skill_file_among(entries: list[os.DirEntry[str]]) -> tuple[str, int] | None:
     """Returns the path and stamp of a skill.md in any letter case. A broken link counts, so that it gets reported."""
-    for entry in entries:
-        if len(entry.name) == len(SKILL_FILE) and is_skill_file(entry.name):
-            return entry.path, file_stamp(entry.stat(follow_symlinks=os.path.exists(entry.path)), entry.path)
+    for entry in [entry for entry in entries if entry.name.lower() == "skill.md"]:
+        return entry.path, file_stamp(entry.stat(follow_symlinks=os.path.exists(entry.path)), entry.path)
     return None
 
 
@@ -67,19 +65,5 @@ def read_headers(identity: object, stamps: Mapping[str, int]) -> Iterator[tuple[
     for path, result in record.read_changed(read):
         if isinstance(result, Exception):
             yield path, str(result) if isinstance(result, SkillError) else f"it cannot be read: {result!r}."
-        elif os.access(settings := f"{path[: -len(SKILL_FILE)]}agents/openai.yaml", os.F_OK) and _is_manual(settings):
-            yield path, tuple.__new__(Header, result)._replace(model_invocable=False)
         else:
             yield path, tuple.__new__(Header, result)
-
-
-def _is_manual(codex_settings: str) -> bool:
-    """Whether the file keeps the model from choosing its skill. A value that is unclear has the stricter reading."""
-    try:
-        if "allow_implicit_invocation" not in (text := read_text(codex_settings)):
-            return False
-        policy: object = next((entry.value for entry in parse_entries(text) if entry.key == "policy"), {})
-    except (SkillError, InvalidYamlError):
-        return True
-    allowed = policy.get("allow_implicit_invocation", "true") if isinstance(policy, dict) else "true"
-    return str(allowed).lower() not in ("true", "yes", "on")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from skillwheel._calls.current import agent_scope, app_deps, current_store, skill_state, working_folder
 from skillwheel._catalog.discovery import discover
-from skillwheel._catalog.hooks import UsageEvent, hookimpl
+from skillwheel._catalog.hooks import hookimpl
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Origin, Skill, SkillResource, Subagent
 from skillwheel._catalog.sources.locations import ProjectFolder, default_locations
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from skillwheel._agent.toolset import SkillsToolset
     from skillwheel._calls.client import NeutralTool, SkillClient
     from skillwheel._calls.fairness import FairLimiter
+    from skillwheel._catalog.usage import UsageEvent
     from skillwheel._folders.working import WorkingFolder
     from skillwheel._format.needs import Needs
     from skillwheel._progress import report_progress
@@ -86,6 +87,7 @@ if PathFinder.find_spec("mcp", __path__):
 _LAZY = {
     "FairLimiter": "_calls.fairness",
     "FileProducedEvent": "_agent.events",
+    "UsageEvent": "_catalog.usage",
     "WorkingFolder": "_folders.working",
     "files_produced": "_agent.files",
     "SkillActivityEvent": "_agent.events",

@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 _MODULES = """
-    _agent.durable _agent.events _agent.subagents _calls.paging _calls.session _calls.transfers
-    _folders.disk _folders.working _loading.behaviour _loading.versions _providers.files
+    _agent.durable _agent.events _agent.subagents _calls.operations _calls.paging _calls.session _calls.transfers
+    _catalog.usage _folders.disk _folders.working _loading.behaviour _loading.versions _providers.files
 """
 
 if TYPE_CHECKING:
     from skillwheel._agent import durable, events, subagents
-    from skillwheel._calls import paging, session, transfers
+    from skillwheel._calls import operations, paging, session, transfers
+    from skillwheel._catalog import usage
     from skillwheel._folders import disk, working
     from skillwheel._loading import behaviour, versions
     from skillwheel._providers import files

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 from pydantic_ai import BinaryContent, RunContext, UserPromptPart
@@ -15,9 +15,11 @@ from skillwheel import _lazy
 from skillwheel._agent import parts
 from skillwheel._agent.files import carry
 from skillwheel._agent.history.reading import Recalled, attachments_in
-from skillwheel._calls.operations import Operations, Upload
 from skillwheel._host.host import Host
 from skillwheel._names import one_line
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import Operations, Upload
 
 logger = logging.getLogger("skillwheel")
 

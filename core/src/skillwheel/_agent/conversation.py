@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_ai import ModelMessage, RunContext, ToolsetTool
 from pydantic_ai.messages import OperatorSource, UserSource
@@ -30,11 +30,13 @@ from skillwheel._agent.history.reading import (
 )
 from skillwheel._agent.history.slash import SlashCommand, invoked_skills, message_text, named_manual_skills
 from skillwheel._agent.state import StoredStates
-from skillwheel._calls.listing import FRAME_CHARACTERS, names_in
-from skillwheel._calls.operations import Description, Instructions, Operations, Shown
+from skillwheel._calls.listing import FRAME_CHARACTERS, Shown, names_in
 from skillwheel._errors import SkillError
 from skillwheel._host.host import Host
 from skillwheel._names import SKILL_METADATA_KEY
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import Description, Instructions, Operations
 
 MANY_SKILLS = 3
 """A conversation that has loaded this many is offered `unload_skill`, and nothing more is loaded unasked."""

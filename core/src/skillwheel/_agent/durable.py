@@ -27,16 +27,15 @@ from pydantic_ai import (
 
 from skillwheel._agent import events  # noqa: F401 (an engine must know these types before it decodes any)
 from skillwheel._calls.approvals import refuse_other_version, tool_version, version_check
+from skillwheel._calls.listing import Offer, Shown
 from skillwheel._calls.open_skills import validate_arguments
 from skillwheel._calls.operations import (
     CallRequest,
     CallResult,
     Description,
     Instructions,
-    Offer,
     OwnSkills,
     ProducedFile,
-    Shown,
     Traits,
     Upload,
 )

@@ -16,10 +16,12 @@ from pydantic_ai.workspaces import Workspace, WorkspaceBackend
 from skillwheel import _lazy
 from skillwheel._agent import parts
 from skillwheel._agent.history.reading import metadata_entries, noted_entries
-from skillwheel._calls.operations import Operations, ProducedFile
 from skillwheel._calls.run_context import emit_as_application
 from skillwheel._errors import SkillError, SkillNotFoundError
 from skillwheel._host.host import Host
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import Operations, ProducedFile
 
 
 class ConversationFiles:
@@ -113,7 +115,7 @@ def files_produced(result: _Result, *, deliverables: bool = False) -> list[Path]
     entries = [entry for part in results for entry in metadata_entries(part)]
     entries += [entry for entry in noted if entry.get("run_id") == result.run_id]
     entries += [message.metadata or {} for message in result.all_messages() if message.run_id == result.run_id]
-    files = [ProducedFile(**record) for entry in entries for record in entry.get(parts.FILES_KEY, ())]
+    files = [_lazy.operations.ProducedFile(**record) for entry in entries for record in entry.get(parts.FILES_KEY, ())]
     gone = {Path(name) for name, file in {file.relative_path: file for file in files}.items() if file.removed}
     wanted = [file for file in files if file.deliverable or not deliverables]
     with _lazy.outside_sandbox():  # Finding the folders imports modules that a workflow's sandbox would break.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import AbstractToolset, ApprovalRequired, FunctionToolset, InstructionPart, RunContext, ToolsetTool
 from pydantic_ai.tools import ToolAnnotations
@@ -24,7 +24,6 @@ from skillwheel._calls.builtin_tools import (
     introduction,
     usable_file_tools,
 )
-from skillwheel._calls.operations import CallRequest, Operations, waiting_for_its_turn
 from skillwheel._calls.run_context import is_called_by_code, note, noted, noted_anywhere
 from skillwheel._calls.state import Revision
 from skillwheel._catalog.skill import Skill
@@ -32,6 +31,9 @@ from skillwheel._errors import SkillError
 from skillwheel._host.host import Host
 from skillwheel._loading.failures import as_tool_failure
 from skillwheel._names import SKILL_METADATA_KEY, TOOL_SEPARATOR, one_line, skill_of_tool
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import CallRequest, Operations
 
 TOOLSET_ID = "skills"
 PASS_ONE = "An agent takes one SkillsToolset or SkillsCapability: pass one, and give it all the skills."
@@ -138,6 +140,7 @@ class SkillsRun(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        request = _lazy.operations.CallRequest
         with as_tool_failure(name, strict=self.host.options["strict"]):
             match name:
                 case "list_skills":
@@ -150,13 +153,13 @@ class SkillsRun(AbstractToolset[Any]):
                     return await self._execute(ctx, self._named(tool_args["skill_name"]), tool_args["request"])
                 case "read_skill_resource":
                     skill, target = self._named(tool_args["skill_name"]).name, tool_args["resource_name"]
-                    use = CallRequest(skill, "resource", target, tool_args.get("args"), tool_args.get("offset", 0))
+                    use = request(skill, "resource", target, tool_args.get("args"), tool_args.get("offset", 0))
                 case "run_skill_script":
                     skill, target = self._named(tool_args["skill_name"]).name, tool_args["script_name"]
-                    use = CallRequest(skill, "script", target, tool_args.get("args"), stdin=tool_args.get("stdin"))
+                    use = request(skill, "script", target, tool_args.get("args"), stdin=tool_args.get("stdin"))
                     await self.conversation.attachments.share(ctx, skill)
                 case _:
-                    use = CallRequest((tool.tool_def.metadata or {})[SKILL_METADATA_KEY], "tool", name, tool_args)
+                    use = request((tool.tool_def.metadata or {})[SKILL_METADATA_KEY], "tool", name, tool_args)
             async with _lazy.events.activity(ctx, use.skill, use.kind, use.name):
                 return await self._recorded(ctx, use.skill, self._use(ctx, use, tool.tool_def.sequential))
 
@@ -218,7 +221,7 @@ class SkillsRun(AbstractToolset[Any]):
         """Loads a skill, given its name, that of one of its tools, or its path in the working folder."""
         if name.startswith("./"):
             if self._is_out_of_turn(ctx):
-                raise waiting_for_its_turn()
+                raise _lazy.operations.waiting_for_its_turn()
             return await self.conversation.load_path(ctx, name)
         owner = self.host.get(skill_of_tool(name)) if TOOL_SEPARATOR in name and not self.host.get(name) else None
         if owner and (withheld := next((tool for tool in self.limit.withheld if tool.endswith(name)), None)):
@@ -254,11 +257,7 @@ class SkillsRun(AbstractToolset[Any]):
 
 def _note_without_result(ctx: RunContext[Any], changes: dict[str, Any]) -> None:
     if changes:
-        note(
-            ctx,
-            parts.WITHOUT_RESULT,
-            [*(noted(ctx, parts.WITHOUT_RESULT) or ()), {**changes, "run_id": ctx.run_id}],
-        )
+        note(ctx, parts.WITHOUT_RESULT, [*(noted(ctx, parts.WITHOUT_RESULT) or ()), {**changes, "run_id": ctx.run_id}])
 
 
 def _model_facing(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_ai import RunContext
@@ -18,10 +18,12 @@ from pydantic_core import to_json
 from skillwheel import _lazy
 from skillwheel._agent import parts
 from skillwheel._agent.history.reading import Recalled
-from skillwheel._calls.operations import Operations
 from skillwheel._calls.run_context import emit_as_application
 from skillwheel._calls.state import Revision, States
 from skillwheel._host.host import Host
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import Operations
 
 SMALL_STATE_BYTES = 8_000
 """A state up to this size is always stored whole, so that any tail of the history that has its last change has it."""
@@ -85,12 +87,8 @@ class StoredStates(States):
         if self.latest[skill].number == since.number:
             return {}
         record = self._record(skill, since)
-        return {
-            parts.STATE_KEY if "state" in record else parts.EDITS_KEY: {
-                **record,
-                "format_version": parts.FORMAT_VERSION,
-            }
-        }
+        key = parts.STATE_KEY if "state" in record else parts.EDITS_KEY
+        return {key: {**record, "format_version": parts.FORMAT_VERSION}}
 
     def write_parts(self, ctx: RunContext[Any]) -> None:
         """Queues a part for each state that is newer than its last."""

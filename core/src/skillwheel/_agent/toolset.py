@@ -18,7 +18,6 @@ from skillwheel._agent.files import ConversationFiles
 from skillwheel._agent.run import PASS_ONE, TOOLSET_ID, SkillsRun
 from skillwheel._calls.builtin_tools import builtin_tools
 from skillwheel._calls.on_demand import SessionOnDemand
-from skillwheel._calls.operations import Operations
 from skillwheel._catalog.discovery import Directories, DiscoveryOptions, discover
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Skill
@@ -29,6 +28,7 @@ from skillwheel._what_to_install import Secrets
 
 if TYPE_CHECKING:
     from skillwheel._calls.client import SkillClient
+    from skillwheel._calls.operations import Operations
 
 
 class ToolsetOptions(DiscoveryOptions, RunOptions[DepsT], total=False):

@@ -32,9 +32,9 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_core import to_json
 
 from skillwheel._calls.builtin_tools import builtin_definition, introduction
-from skillwheel._calls.listing import names_in
+from skillwheel._calls.listing import Shown, names_in
 from skillwheel._calls.open_skills import validate_arguments
-from skillwheel._calls.operations import CallRequest, Shown
+from skillwheel._calls.operations import CallRequest
 from skillwheel._calls.paging import as_text
 from skillwheel._calls.session import Session
 from skillwheel._calls.state import Revision, States

@@ -1,14 +1,17 @@
-"""Finds skills for the model: the shortlist for a message, and the results of `list_skills`."""
+"""Finds skills for the model: the shortlist for a message, and the results of `list_skills`.
+
+A durable engine stores `Shown` and `Offer`, so their fields are a stored format.
+"""
 
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import anyio.to_thread
 
 from skillwheel._calls.builtin_tools import language_advice
-from skillwheel._calls.operations import Offer, Shown
 from skillwheel._catalog.menu import SHORT_DESCRIPTION_CHARACTERS, SHORTLIST_LENGTH
 from skillwheel._catalog.skill import Skill
 from skillwheel._errors import SkillError
@@ -35,6 +38,32 @@ _BY_NAME = "By name: "
 _DESCRIBED = r"(?m)^- ([^\s:]+(?::[^\s:]+)?)"
 
 Match = tuple[Skill, float]
+
+
+@dataclass(eq=False, repr=False)
+class Shown:
+    """What the conversation's shortlists hold already.
+
+    Attributes:
+        described: The skills that need no description, as they have had one or are loaded.
+        named: The skills that were given by name alone.
+        characters: What those shortlists add to each request.
+        may_load: Whether a clearly best match is wanted.
+    """
+
+    described: Sequence[str] = ()
+    named: Sequence[str] = ()
+    characters: int = 0
+    may_load: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Offer:
+    """The shortlist for a message, whether it takes the place of the earlier ones, and the skill to load unasked."""
+
+    text: str = ""
+    replaces: bool = False
+    load: str | None = None
 
 
 def names_in(shortlist: str) -> tuple[list[str], list[str]]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from contextlib import AsyncExitStack
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skillwheel import _lazy
 from skillwheel._calls import listing
-from skillwheel._calls.operations import Offer, ProducedFile, Shown
+from skillwheel._calls.listing import Offer, Shown
 from skillwheel._host.host import Host
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import ProducedFile
 
 
 class SessionOnDemand:

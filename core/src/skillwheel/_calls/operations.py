@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolsetTool
 
+from skillwheel._calls.listing import Offer, Shown
 from skillwheel._errors import SkillError
 from skillwheel._names import storable
 
@@ -93,32 +94,6 @@ class Description(NamedTuple):
 
     tools: dict[str, ToolsetTool[Any]]
     traits: Traits
-
-
-@dataclass(eq=False, repr=False)
-class Shown:
-    """What the conversation's shortlists hold already.
-
-    Attributes:
-        described: The skills that need no description, as they have had one or are loaded.
-        named: The skills that were given by name alone.
-        characters: What those shortlists add to each request.
-        may_load: Whether a clearly best match is wanted.
-    """
-
-    described: Sequence[str] = ()
-    named: Sequence[str] = ()
-    characters: int = 0
-    may_load: bool = False
-
-
-@dataclass(eq=False, repr=False)
-class Offer:
-    """The shortlist for a message, whether it takes the place of the earlier ones, and the skill to load unasked."""
-
-    text: str = ""
-    replaces: bool = False
-    load: str | None = None
 
 
 @dataclass(eq=False, repr=False)

@@ -18,16 +18,15 @@ from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolsetTool
 
 from skillwheel._calls import listing, paging
 from skillwheel._calls.current import call_in_progress
+from skillwheel._calls.listing import Offer, Shown
 from skillwheel._calls.open_skills import OpenSkill, OpenSkills, SkillTool
 from skillwheel._calls.operations import (
     CallRequest,
     CallResult,
     Description,
     Instructions,
-    Offer,
     OwnSkills,
     ProducedFile,
-    Shown,
     Traits,
     Upload,
 )
@@ -83,6 +82,7 @@ class Session:
         self.found_folder: bool | None = None
         self._tools: dict[str, dict[str, ToolsetTool[Any]]] = {}
         self._traits: dict[str, Traits] = {}
+        self._given: tuple[list[Skill], list[str]] | None = None
 
     def _new_call(self, ctx: RunContext[Any], skill: Skill) -> SkillCall:
         return self._call_to(ctx, skill, can_ask=self.can_ask)
@@ -106,7 +106,7 @@ class Session:
         host = self._host
         source: OwnSkillSource = host.own_source
         async with self._in_progress(self._new_call(ctx, _NO_SKILL), produces=False) as call:
-            given, problems = await source.given(call)
+            given, problems = self._given = self._given or await source.given(call)
             copied = await source.keep(call, path) if made and path else ""
             host.take_own([*given, *(await source.made(call) if made else ())])
         self._traits.pop(copied, None)

@@ -1,17 +1,21 @@
 """A skill's state while calls change it: kept consistent, and moved between stored JSON and the tools' model."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_ai import RunContext
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from skillwheel._calls.operations import CallRequest, Description, Operations
 from skillwheel._errors import SkillError
 from skillwheel._loading.failures import describe_errors
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import CallRequest, Description, Operations
 
 
 class Revision(NamedTuple):

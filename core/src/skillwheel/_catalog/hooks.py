@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
 
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     import click
 
     from skillwheel._catalog.skill import Skill
+    from skillwheel._catalog.usage import UsageEvent
     from skillwheel._errors import Diagnostic
 
 hookimpl = pluggy.HookimplMarker("skillwheel")
@@ -25,23 +25,6 @@ class SourceRequest(NamedTuple):
     directories: Sequence[str | os.PathLike[str]]
     skills: Sequence[Skill]
     entry_points: bool
-
-
-@dataclass(frozen=True)
-class UsageEvent:
-    """Skills were `offered` (in the menu or a shortlist), `delivered` (body sent) or `activated` (put to use).
-
-    Attributes:
-        stage: Which of the three.
-        skills: The skills. Only an offer has several.
-        characters: What each skill added to the prompt.
-        via: `menu`, `shortlist` or `list`; `load`; `tool`, `resource` or `script`.
-    """
-
-    stage: Literal["offered", "delivered", "activated"]
-    skills: Sequence[Skill]
-    characters: Sequence[int]
-    via: str
 
 
 class Option(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from skillwheel._catalog.hooks import Report, UsageEvent
+from skillwheel._catalog.hooks import Report
 from skillwheel._catalog.menu import (
     MENU_BUDGET,
     SHORT_DESCRIPTION_CHARACTERS,
@@ -231,15 +231,14 @@ class SkillRegistry(Mapping[str, Skill]):
         """Returns the plugin of this class, such as one that an option made, or None."""
         return next((plugin for plugin in self._plugins if isinstance(plugin, kind)), None)
 
-    def observer(self, **options: Any) -> Callable[[UsageEvent], object]:
-        """Returns a function that tells an event to the plugins that watch usage, and to those that `options` add."""
+    def observers(self, **options: Any) -> Hook:
+        """Returns the plugins that watch usage, with those that `options` add."""
         plugins = self._plugins
         if any(options.values()):
             plugins = plugins.copy()
             for plugin in InstalledPlugins().asked_for(options):
                 plugins.add(plugin)
-        observers = plugins.hook("observe")
-        return lambda event: observers.notify(self.report_plugin, event=event) if observers else None
+        return plugins.hook("observe")
 
     def reports(self, command: Literal["doctor", "show"], **arguments: Any) -> list[Report]:
         """Returns what the plugins add to a command's output."""

@@ -17,7 +17,7 @@ SKILL_FILE = "SKILL.md"
 MAX_SKILL_FILE_BYTES = 1024 * 1024
 MAX_DESCRIPTION_LENGTH = 1024
 
-FOLDER_PLACEHOLDER = re.compile(r"\{baseDir\}|\$\{(?:CLAUDE_)?SKILL_DIR\}")
+FOLDER_PLACEHOLDER = r"\{baseDir\}|\$\{(?:CLAUDE_)?SKILL_DIR\}"
 
 _SKILL_FILE_ENDINGS = {f"{before}{SKILL_FILE.lower()}" for before in ("", "/", os.sep)}
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)

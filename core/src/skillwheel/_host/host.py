@@ -14,7 +14,6 @@ from opentelemetry import trace
 from pydantic_ai import RunContext
 
 from skillwheel import _lazy
-from skillwheel._catalog.hooks import UsageEvent
 from skillwheel._catalog.menu import Menu, build_menu, menu_line
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Skill, Subagent
@@ -76,7 +75,7 @@ class Host:
             self.own_source  # noqa: B018 (a missing plugin is an error at once)
         self.small_skills: set[str] = set()
         self.file_tools: WeakKeyDictionary[Skill, Collection[str]] = WeakKeyDictionary()
-        self._observe = registry.observer(usage_log=options["usage_log"])
+        self._observers = registry.observers(usage_log=options["usage_log"])
         self.pinned = self._chosen("pin", options["pin"])
         self.delegated = frozenset(skill.name for skill in registry.values() if self._is_delegated(skill))
         if isinstance(preload, bool):
@@ -232,16 +231,10 @@ class Host:
         sizes: Sequence[int],
         via: str,
     ) -> None:
-        """Tells OpenTelemetry and the plugins of one event. It passes on no user text."""
-        if not skills:
-            return
-        if (span := trace.get_current_span()).is_recording():
-            attributes: dict[str, Any] = {
-                "skillwheel.skills": [skill.name for skill in skills],
-                "skillwheel.distributions": [skill.origin.distribution or "" for skill in skills],
-                "skillwheel.versions": [skill.origin.version or "" for skill in skills],
-                "skillwheel.via": via,
-                "skillwheel.characters": sum(sizes),
-            }
-            span.add_event(f"skillwheel.{stage}", attributes)
-        self._observe(UsageEvent(stage, skills, sizes, via))
+        """Tells OpenTelemetry and the plugins of one event."""
+        span = trace.get_current_span()
+        if skills and (self._observers or span.is_recording()):
+            event = _lazy.usage.UsageEvent(stage, skills, sizes, via)
+            if span.is_recording():
+                span.add_event(f"skillwheel.{stage}", _lazy.usage.span_attributes(event))
+            self._observers.notify(self.registry.report_plugin, event=event)

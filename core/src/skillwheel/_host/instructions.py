@@ -24,7 +24,7 @@ BRIEFING = "on-arrival"
 
 _ARGUMENTS = r"\$ARGUMENTS(?:\[(?P<index>\d{1,4})\]|(?!\w))"
 _COMMAND = r"(?<!\S)!`(?P<command>[^`\n]+)`"
-_FOLDERS = rf"(?P<folder>{FOLDER_PLACEHOLDER.pattern})|(?P<plugin>{PLUGIN_ROOT_PLACEHOLDER.pattern})"
+_FOLDERS = rf"(?P<folder>{FOLDER_PLACEHOLDER})|(?P<plugin>{PLUGIN_ROOT_PLACEHOLDER})"
 _PLACEHOLDERS = re.compile(f"{_FOLDERS}|{_ARGUMENTS}")
 _WITH_COMMANDS = re.compile(f"{_COMMAND}|{_PLACEHOLDERS.pattern}")
 # A quote counts only around whole words, so that an apostrophe or a Windows path stays as it was typed.

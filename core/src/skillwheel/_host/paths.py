@@ -19,11 +19,11 @@ MAX_SKILLS_ALL_VISIBLE = 32
 HIDDEN_FOLDER = "evals"
 """It holds the answers that a skill is tested against, so no model may read it."""
 
-PLUGIN_ROOT_PLACEHOLDER = re.compile(r"\$\{CLAUDE_PLUGIN_ROOT\}|\$CLAUDE_PLUGIN_ROOT\b")
+PLUGIN_ROOT_PLACEHOLDER = r"\$\{CLAUDE_PLUGIN_ROOT\}|\$CLAUDE_PLUGIN_ROOT\b"
 
 _PLUGIN_MARK = ".claude-plugin"
 _PLUGIN_DEPTH = 4
-_NAMED_IN_PLUGIN = rf"(?:{PLUGIN_ROOT_PLACEHOLDER.pattern}|\.\./\.\.)/(\w[\w.-]*)"
+_NAMED_IN_PLUGIN = rf"(?:{PLUGIN_ROOT_PLACEHOLDER}|\.\./\.\.)/(\w[\w.-]*)"
 # What authors put before a path when they do not know where the skill will be: `<skill-dir>`, `$SKILL`, `/path/to/x`.
 _STAND_IN = r"(?:<[^>]*>|\{[^}]*\}|\$\{?\w+\}?|[A-Z_]*(?:DIR|PATH|ROOT)|/?path/to/[\w-]+)/"
 
@@ -86,8 +86,8 @@ def plugin_root(skill: Skill) -> Path | None:
 
 def fill_folders(text: str, skill: Skill) -> str:
     """Returns text with the placeholders for the skill's folder and its plugin's filled in."""
-    text = FOLDER_PLACEHOLDER.sub(lambda _: str(skill.directory), text)
-    return PLUGIN_ROOT_PLACEHOLDER.sub(lambda _: str(plugin_root(skill)), text)
+    text = re.sub(FOLDER_PLACEHOLDER, lambda _: str(skill.directory), text)
+    return re.sub(PLUGIN_ROOT_PLACEHOLDER, lambda _: str(plugin_root(skill)), text)
 
 
 def shared_paths(host: Host, skill: Skill) -> list[Path]:

@@ -9,7 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from skillwheel._catalog.discovery import DiscoveryOptions
-from skillwheel._catalog.hooks import Option, Report, SourceRequest, UsageEvent, hookimpl
+from skillwheel._catalog.hooks import Option, Report, SourceRequest, hookimpl
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Skill
 from skillwheel._catalog.sources.packages import find_module_spec
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from skillwheel._calls.builtin_tools import builtin_definition
     from skillwheel._calls.client import SkillClient
     from skillwheel._calls.skill_call import OwnSkillSource
+    from skillwheel._catalog.usage import UsageEvent
     from skillwheel._cli import console
     from skillwheel._cli.common import reads_skills
     from skillwheel._folders.disk import Store, WorkingCopy
@@ -105,6 +106,7 @@ _LAZY = {
     "WorkingCopy": "_folders.disk",
     "ToolContract": "_loading.contract",
     "ToolsetOptions": "_agent.toolset",
+    "UsageEvent": "_catalog.usage",
     "as_tool_failure": "_loading.failures",
     "builtin_definition": "_calls.builtin_tools",
     "console": "_cli.common",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,7 @@ class SkillDocument(Skill):
     MAX_NAME_LENGTH = MAX_NAME_LENGTH
     MAX_DESCRIPTION_LENGTH = document.MAX_DESCRIPTION_LENGTH
     MAX_COMPATIBILITY_LENGTH = 500
-    FOLDER_PLACEHOLDER = document.FOLDER_PLACEHOLDER
+    FOLDER_PLACEHOLDER = re.compile(document.FOLDER_PLACEHOLDER)
     """Matches each way in which a body can stand for its own folder."""
 
     is_skill_file = staticmethod(document.is_skill_file)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import RunContext, UserError
 from pydantic_ai.messages import OperatorSource, OperatorText, UserSource
 
 from skillwheel._agent import parts
 from skillwheel._agent.history.reading import Body, Recalled
-from skillwheel._calls.operations import Instructions
+
+if TYPE_CHECKING:
+    from skillwheel._calls.operations import Instructions
 
 
 def send_body(

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from skillwheel._calls.current import agent_scope, app_deps, current_store, skill_state, working_folder
 from skillwheel._catalog.discovery import discover
-from skillwheel._catalog.hooks import hookimpl
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Origin, Skill, SkillResource, Subagent
 from skillwheel._catalog.sources.locations import ProjectFolder, default_locations
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from skillwheel._agent.toolset import SkillsToolset
     from skillwheel._calls.client import NeutralTool, SkillClient
     from skillwheel._calls.fairness import FairLimiter
+    from skillwheel._catalog.specifications import hookimpl
     from skillwheel._catalog.usage import UsageEvent
     from skillwheel._folders.working import WorkingFolder
     from skillwheel._format.needs import Needs
@@ -99,6 +99,7 @@ _LAZY = {
     "SkillsCapability": "_agent.capability",
     "SkillsToolset": "_agent.toolset",
     "TextIndex": "_search.text_index",
+    "hookimpl": "_catalog.specifications",
     "install": "_agent.install",
     "skill_from_mcp": "mcp",
     "uninstall": "_agent.install",

@@ -1,4 +1,4 @@
-"""The modules that only the use of a skill needs. Each is imported when it is first named, so a start stays quick.
+"""The modules that only a plugin or the use of a skill needs. Each is imported when it is first named.
 
 An import inside a function would not do: in a workflow, Temporal's sandbox would make a second copy of the module.
 """
@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 _MODULES = """
     _agent.durable _agent.events _agent.subagents _calls.operations _calls.paging _calls.session _calls.transfers
-    _catalog.usage _folders.disk _folders.working _loading.behaviour _loading.versions _providers.files
+    _catalog.specifications _catalog.usage _folders.disk _folders.working _loading.behaviour _loading.versions
+    _providers.files
 """
 
 if TYPE_CHECKING:
     from skillwheel._agent import durable, events, subagents
     from skillwheel._calls import operations, paging, session, transfers
-    from skillwheel._catalog import usage
+    from skillwheel._catalog import specifications, usage
     from skillwheel._folders import disk, working
     from skillwheel._loading import behaviour, versions
     from skillwheel._providers import files

@@ -4,15 +4,17 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 from skillwheel._catalog.hooks import SourceRequest
-from skillwheel._catalog.plugins import InstalledPlugins, Plugins
+from skillwheel._catalog.plugins import Implementation, InstalledPlugins, Plugins
 from skillwheel._catalog.registry import SkillRegistry, refusal
 from skillwheel._catalog.skill import Skill
-from skillwheel._catalog.sources.folders import absolute_path
+from skillwheel._catalog.sources.folders import absolute_path, read_directories
 from skillwheel._catalog.sources.locations import ProjectFolder
+from skillwheel._catalog.sources.packages import read_packages
 from skillwheel._errors import Diagnostic, SkillError, SkillNotFoundError, SkillWarning
 from skillwheel._format.files import EXPORT_RECORD
 from skillwheel._names import printable, slugify, suggest
@@ -161,13 +163,21 @@ class _Discovery(NamedTuple):
         return name not in self.exclude and (self.include is None or name in self.include)
 
     def ask_sources(self, installed: InstalledPlugins) -> _Listing:
-        plugins, faults = installed.joined_by(self.plugins), list(installed.faults)
+        plugins, faults = installed.plugins, list(installed.faults)
+        for plugin in reversed(self.plugins):  # So they are called in the order given, before the installed ones.
+            plugins.add(plugin)
+        packages = installed.skills if self.request.entry_points else []
+        sources = plugins.hook(
+            "sources",
+            Implementation("the skill folders", read_directories, ["request"]),
+            Implementation("the installed packages", partial(read_packages, packages), []),
+        )
 
         def failed(plugin: str, error: Exception) -> None:
             faults.append(Diagnostic(plugin, f"it could not list its skills: {type(error).__name__}: {error}"))
 
         candidates: list[Skill] = []
-        for item in plugins.hook("sources").collect((Skill, Diagnostic), failed, request=self.request):
+        for item in sources.collect((Skill, Diagnostic), failed, request=self.request):
             if isinstance(item, Diagnostic):
                 faults.append(item)
             elif item.name:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import pluggy
-
-from skillwheel._catalog.hooks import Option, Specifications
-from skillwheel._catalog.sources import folders
+from skillwheel import _lazy
+from skillwheel._catalog.hooks import Option
 from skillwheel._catalog.sources.entry_points import PLUGINS_GROUP, SKILLS_GROUP, load_entry, scan_entry_points
-from skillwheel._catalog.sources.packages import PackageSource
 from skillwheel._errors import Diagnostic, SkillError
 from skillwheel._names import suggest
 from skillwheel._what_to_install import what_to_install
+
+if TYPE_CHECKING:
+    import pluggy
 
 T = TypeVar("T")
 
@@ -23,47 +23,57 @@ Failed = Callable[[str, Exception], object]
 """Is given the name of a plugin that raised, and its error."""
 
 
+class Implementation(NamedTuple):
+    """A function that answers a hook, with what to call its plugin and the names of the arguments that it takes."""
+
+    label: str
+    function: Callable[..., Any]
+    argnames: Sequence[str]
+    wrapper: bool = False
+
+
 class Plugins:
     """The plugins of one discovery. One that is added later is called sooner, as in pluggy."""
 
     def __init__(self) -> None:
-        self._manager = pluggy.PluginManager("skillwheel")
-        self._manager.add_hookspecs(Specifications)
+        self._manager: pluggy.PluginManager | None = None
+
+    def _named(self) -> list[tuple[str, object]]:
+        return self._manager.list_name_plugin() if self._manager else []
 
     def add(self, plugin: object, name: str | None = None) -> None:
         """Registers a module or object. One with a misspelt hook or argument raises, and is not kept."""
+        self._manager, before = self._manager or _lazy.specifications.new_manager(), self._named()
         try:
-            self._manager.register(plugin, name and f"plugin {name}")
-            self._manager.check_pending()
-            if any(one.hookwrapper for hook in vars(self._manager.hook).values() for one in hook.get_hookimpls()):
-                raise pluggy.PluginValidationError(plugin, "Write `wrapper=True` in place of `hookwrapper=True`.")
-        except pluggy.PluginValidationError:
-            if self._manager.is_registered(plugin):
-                self._manager.unregister(plugin)
-            self._manager = self.copy()._manager  # A hook name that has no specification outlives its plugin.
+            _lazy.specifications.register(self._manager, plugin, name and f"plugin {name}")
+        except Exception:
+            self._manager = _lazy.specifications.new_manager(before)  # A misspelt hook's name outlives its plugin.
             raise
 
     def copy(self) -> Plugins:
         """Returns the same plugins, to which others can be added."""
         copied = Plugins()
-        for name, plugin in self._manager.list_name_plugin():
-            copied._manager.register(plugin, name)
+        copied._manager = _lazy.specifications.new_manager(self._named())
         return copied
 
     def __iter__(self) -> Iterator[object]:
-        return (plugin for _, plugin in reversed(self._manager.list_name_plugin()))
+        return (plugin for _, plugin in reversed(self._named()))
 
-    def hook(self, name: str) -> Hook:
-        """Returns the implementations of the hook `skillwheel_NAME`."""
-        return Hook(getattr(self._manager.hook, f"skillwheel_{name}").get_hookimpls()[::-1])
+    def hook(self, name: str, *own: Implementation) -> Hook:
+        """Returns the implementations of the hook `skillwheel_NAME`. The core's `own` give way only to `tryfirst`."""
+        first, later = list[Implementation](), list(own)
+        for one in getattr(self._manager.hook, f"skillwheel_{name}").get_hookimpls()[::-1] if self._manager else ():
+            label = f"plugin {type(one.plugin).__name__}" if one.plugin_name.isdigit() else one.plugin_name
+            (first if one.tryfirst else later).append(Implementation(label, one.function, one.argnames, one.wrapper))
+        return Hook(first + later)
 
 
 class Hook:
     """The implementations of one hook, in the order in which they are called. It is false if there are none."""
 
-    def __init__(self, implementations: list[pluggy.HookImpl]) -> None:
-        self._plain = [(_label(one), one) for one in implementations if not one.wrapper]
-        self._wrappers = [(_label(one), one) for one in implementations if one.wrapper]
+    def __init__(self, implementations: list[Implementation]) -> None:
+        self._plain = [one for one in implementations if not one.wrapper]
+        self._wrappers = [one for one in implementations if one.wrapper]
 
     def __bool__(self) -> bool:
         return bool(self._plain or self._wrappers)
@@ -73,9 +83,9 @@ class Hook:
 
         def call_each() -> list[list[Any]]:
             results: list[list[Any]] = []
-            for label, implementation in self._plain:
+            for implementation in self._plain:
                 results.append([])
-                with _isolated(label, failed):
+                with _isolated(implementation, failed):
                     _extend(results[-1], _call(implementation, arguments), kind)
             return [items for items in results if items]
 
@@ -88,8 +98,8 @@ class Hook:
         """Calls every plugin, and keeps no result."""
 
         def call_each() -> list[Any]:
-            for label, implementation in self._plain:
-                with _isolated(label, failed):
+            for implementation in self._plain:
+                with _isolated(implementation, failed):
                     _call(implementation, arguments)
             return []
 
@@ -99,8 +109,8 @@ class Hook:
         """Returns the first true result, and asks no further plugin."""
 
         def call_each() -> Any:
-            for label, implementation in self._plain:
-                with _isolated(label, failed):
+            for implementation in self._plain:
+                with _isolated(implementation, failed):
                     if result := _call(implementation, arguments):
                         return result
             return None
@@ -112,8 +122,8 @@ class Hook:
 
         def call_each() -> T:
             value: T = arguments[argument]
-            for label, implementation in self._plain:
-                with _isolated(label, failed):
+            for implementation in self._plain:
+                with _isolated(implementation, failed):
                     # A plugin gets a copy, so that one which fails halfway changes nothing.
                     result = _call(implementation, arguments | {argument: checked(value)})
                     value = value if result is None else checked(result)
@@ -126,23 +136,23 @@ class Hook:
     ) -> T:
         """Runs the wrappers around the plain implementations. One that fails leaves the result as it was."""
         started = []
-        for label, wrapper in self._wrappers:
-            with _isolated(label, failed):
+        for wrapper in self._wrappers:
+            with _isolated(wrapper, failed):
                 next(generator := _call(wrapper, arguments))
-                started.append((label, generator))
+                started.append((wrapper, generator))
         result = call_each()
-        for label, generator in reversed(started):
-            with _isolated(label, failed):
+        for wrapper, generator in reversed(started):
+            with _isolated(wrapper, failed):
                 result = checked(_finish(generator, result))
         return result
 
 
 @contextmanager
-def _isolated(plugin: str, failed: Failed) -> Iterator[None]:
+def _isolated(implementation: Implementation, failed: Failed) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        failed(plugin, error)
+        failed(implementation.label, error)
 
 
 def _finish(wrapper: Any, result: object) -> object:
@@ -161,22 +171,17 @@ def _extend(items: list[Any], given: Iterable[Any] | None, kind: Any) -> list[An
     return items
 
 
-def _label(implementation: pluggy.HookImpl) -> str:
-    name = implementation.plugin_name
-    return f"plugin {type(implementation.plugin).__name__}" if name.isdigit() else name
-
-
-def _call(implementation: pluggy.HookImpl, arguments: Mapping[str, Any]) -> Any:
+def _call(implementation: Implementation, arguments: Mapping[str, Any]) -> Any:
     return implementation.function(*[arguments[name] for name in implementation.argnames])
 
 
 class InstalledPlugins:
-    """The plugins that are installed now, with a diagnostic in `faults` for each that is broken."""
+    """The plugins that are installed now, with `faults` for those that are broken, and the entries of `skills`."""
 
     def __init__(self) -> None:
-        self._entries, self.faults = scan_entry_points(SKILLS_GROUP, PLUGINS_GROUP)
-        self.plugins = Plugins()
-        for entry in reversed(self._entries):
+        entries, self.faults = scan_entry_points(SKILLS_GROUP, PLUGINS_GROUP)
+        self.plugins, self.skills = Plugins(), [entry for entry in entries if entry.group == SKILLS_GROUP]
+        for entry in reversed(entries):
             if entry.group == PLUGINS_GROUP:
                 try:
                     self.plugins.add(load_entry(entry.value), f"{entry.name} of {entry.distribution}")
@@ -214,10 +219,3 @@ class InstalledPlugins:
                 raise SkillError(f"`{keyword}` does not take a value of type {type(value).__name__}.")
             made += self.options[keyword].make_plugins(value)
         return made
-
-    def joined_by(self, given: Sequence[object]) -> Plugins:
-        """Adds the core's sources and these plugins, which are then called in that order, before the installed ones."""
-        packages = PackageSource([entry for entry in self._entries if entry.group == SKILLS_GROUP])
-        for plugin in reversed((folders, packages, *given)):
-            self.plugins.add(plugin)
-        return self.plugins

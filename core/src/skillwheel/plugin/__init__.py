@@ -9,10 +9,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from skillwheel._catalog.discovery import DiscoveryOptions
-from skillwheel._catalog.hooks import Option, Report, SourceRequest, hookimpl
+from skillwheel._catalog.hooks import Option, Report, SourceRequest
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Skill
 from skillwheel._catalog.sources.packages import find_module_spec
+from skillwheel._catalog.specifications import hookimpl
 from skillwheel._errors import Diagnostic
 from skillwheel._names import (
     one_line,

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from skillwheel._catalog.hooks import SourceRequest
 from skillwheel._catalog.skill import Origin, Skill
 from skillwheel._catalog.sources import folders
 from skillwheel._catalog.sources.entry_points import SKILLS_GROUP, InstalledEntry, scan_entry_points
-from skillwheel._catalog.sources.packages import PackageSource, module_folders
+from skillwheel._catalog.sources.packages import module_folders, read_packages
 from skillwheel._errors import Diagnostic
 from skillwheel._format import document, files
 from skillwheel._format.frontmatter import parse_frontmatter, split_frontmatter
@@ -125,7 +124,7 @@ class SkillEntryPoint(InstalledEntry):
 
     def read(self) -> list[Skill | Diagnostic]:
         """Returns the skill, if it can be read, and its faults. It imports nothing."""
-        return list(PackageSource([self]).skillwheel_sources(SourceRequest((), (), entry_points=True)))
+        return list(read_packages([self]))
 
 
 def import_skill(skill: Skill) -> Skill:

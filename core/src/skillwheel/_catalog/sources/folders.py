@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from skillwheel._catalog.hooks import SourceRequest, hookimpl
+from skillwheel._catalog.hooks import SourceRequest
 from skillwheel._catalog.skill import Origin, Skill
 from skillwheel._catalog.sources.file_skill import FileSkill
 from skillwheel._catalog.sources.locations import ProjectFolder
@@ -18,8 +18,8 @@ from skillwheel.cache import SMALL_LIBRARY, file_stamp
 MAX_SCAN_DEPTH = 10
 
 
-@hookimpl
-def skillwheel_sources(request: SourceRequest) -> Iterator[Skill | Diagnostic]:
+def read_directories(request: SourceRequest) -> Iterator[Skill | Diagnostic]:
+    """Yields the skills and faults under the paths that `discover` was given."""
     for given in request.directories:
         root = absolute_path(given)
         yield from read_folder(root, Origin("folder", root, trusted=not isinstance(given, ProjectFolder)))

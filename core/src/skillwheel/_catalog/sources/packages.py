@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 
-from skillwheel._catalog.hooks import SourceRequest, hookimpl
 from skillwheel._catalog.skill import Origin, Skill
 from skillwheel._catalog.sources.entry_points import InstalledEntry
 from skillwheel._catalog.sources.file_skill import FileSkill
@@ -15,41 +14,33 @@ from skillwheel._errors import Diagnostic, SkillError
 from skillwheel._names import slugify
 
 
-class PackageSource:
-    """The source of the skills that a scan of the entry points found."""
-
-    def __init__(self, entries: Sequence[InstalledEntry]) -> None:
-        self._entries = entries
-
-    @hookimpl
-    def skillwheel_sources(self, request: SourceRequest) -> Iterator[Skill | Diagnostic]:
-        if not request.entry_points:
-            return
-        stamps: dict[str, int] = {}
-        located: list[tuple[str, str, Origin]] = []
-        for entry in self._entries:
-            origin = Origin("package", entry.site, entry.distribution, entry.version, entry.value)
-            name = slugify(entry.name)
-            try:
-                path, stamp = _locate(entry, name)
-            except SkillError as error:
-                yield Diagnostic(str(origin), f"skill `{entry.name}`: {error}", skill=name)
-                continue
-            stamps[path] = stamp
-            located.append((name, path, origin))
-        headers = dict(read_headers(("packages", sys.prefix), stamps))
-        for name, path, origin in located:
-            header = headers[path]
-            if isinstance(header, str):
-                yield Diagnostic(str(origin), f"{path}: {header}", skill=name)
-                continue
-            for line, fault in header.faults:
-                yield Diagnostic(path, fault, "notice", name, line)
-            if header.name != name:
-                differs = f"its entry point calls it `{name}`, which counts, and this file `{header.name}`. Rename one."
-                yield Diagnostic(path, differs, "notice", name)
-                header = header._replace(name=name)
-            yield FileSkill(path, header, origin)
+def read_packages(entries: Sequence[InstalledEntry]) -> Iterator[Skill | Diagnostic]:
+    """Yields the skills and faults of the entry points that a scan found."""
+    stamps: dict[str, int] = {}
+    located: list[tuple[str, str, Origin]] = []
+    for entry in entries:
+        origin = Origin("package", entry.site, entry.distribution, entry.version, entry.value)
+        name = slugify(entry.name)
+        try:
+            path, stamp = _locate(entry, name)
+        except SkillError as error:
+            yield Diagnostic(str(origin), f"skill `{entry.name}`: {error}", skill=name)
+            continue
+        stamps[path] = stamp
+        located.append((name, path, origin))
+    headers = dict(read_headers(("packages", sys.prefix), stamps))
+    for name, path, origin in located:
+        header = headers[path]
+        if isinstance(header, str):
+            yield Diagnostic(str(origin), f"{path}: {header}", skill=name)
+            continue
+        for line, fault in header.faults:
+            yield Diagnostic(path, fault, "notice", name, line)
+        if header.name != name:
+            differs = f"its entry point calls it `{name}`, which counts, and this file `{header.name}`. Rename one."
+            yield Diagnostic(path, differs, "notice", name)
+            header = header._replace(name=name)
+        yield FileSkill(path, header, origin)
 
 
 def _locate(entry: InstalledEntry, name: str) -> tuple[str, int]:

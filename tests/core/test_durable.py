@@ -33,6 +33,7 @@ def test_a_released_record_of_dbos_opens():
 def kill_and_finish(folder, engine, *arguments, shared=True, store=False):
     files = {"note.txt": "a note", "echo.py": "import sys; print(sys.argv[1])"}
     files["copy.py"] = "import shutil, sys; print(open(shutil.copy(sys.argv[1], 'copy.txt')).read())"
+    files["agents/openai.yaml"] = "policy: {allow_implicit_invocation: true}"  # Workflow code is the first to read it.
     write_skill(folder / "skills", "files", files=files)
     env = {"DURABLE_FOLDER": str(folder), "DURABLE_FILES": str(folder / "first"), "PYTHONPATH": str(ROOT / "tests")}
     env |= {"DURABLE_REFUND": "one item", "SKILLWHEEL_STORE": folder.as_uri() if store else ""}

@@ -123,6 +123,16 @@ def test_each_turn_appends_its_own_shortlist_and_pins_stay():
     assert b"shortlist" not in play(agent, prompt="zzz").all_messages_json()
 
 
+def test_a_skill_that_codex_settings_hide_is_in_no_shortlist_or_search(tmp_path):
+    manual = {"agents/openai.yaml": "policy: {allow_implicit_invocation: false}"}
+    write_skill(tmp_path, "launch", "Launches a rocket.", files=manual)
+    write_skill(tmp_path, "paint", "Paints a rocket.")
+    steps = call("list_skills", query="launch a rocket"), call("list_skills")
+    text = seen(play(make_agent(tmp_path, menu_budget=0), *steps, prompt="launch a rocket").model.requests[-1])
+    assert text.count("Paints a rocket.") == 3
+    assert "Launches" not in text
+
+
 def test_list_skills_pages_and_searches():
     steps = [call("list_skills", page=page) for page in (1, 2, 3, 4)] + [call("list_skills", query="pdf")]
     *pages, beyond, found = play(make_agent(skills=[*crowd(40), *SKILLS]), *steps).returns

@@ -20,11 +20,12 @@ from skillwheel._what_to_install import MissingPluginFinder
 if TYPE_CHECKING:
     from skillwheel._agent.capability import SkillsCapability
     from skillwheel._agent.events import FileProducedEvent, SkillActivityEvent, SkillProgressEvent
-    from skillwheel._agent.files import files_produced
     from skillwheel._agent.install import install, uninstall
+    from skillwheel._agent.produced import files_produced
     from skillwheel._agent.toolset import SkillsToolset
-    from skillwheel._calls.client import NeutralTool, SkillClient
+    from skillwheel._calls.client import SkillClient
     from skillwheel._calls.fairness import FairLimiter
+    from skillwheel._calls.neutral_tools import NeutralTool
     from skillwheel._catalog.specifications import hookimpl
     from skillwheel._catalog.usage import UsageEvent
     from skillwheel._folders.working import WorkingFolder
@@ -89,12 +90,12 @@ _LAZY = {
     "FileProducedEvent": "_agent.events",
     "UsageEvent": "_catalog.usage",
     "WorkingFolder": "_folders.working",
-    "files_produced": "_agent.files",
+    "files_produced": "_agent.produced",
     "SkillActivityEvent": "_agent.events",
     "SkillProgressEvent": "_agent.events",
     "report_progress": "_progress",
     "Needs": "_format.needs",
-    "NeutralTool": "_calls.client",
+    "NeutralTool": "_calls.neutral_tools",
     "SkillClient": "_calls.client",
     "SkillsCapability": "_agent.capability",
     "SkillsToolset": "_agent.toolset",

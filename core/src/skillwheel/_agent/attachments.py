@@ -13,8 +13,8 @@ from pydantic_ai.messages import OperatorSource
 
 from skillwheel import _lazy
 from skillwheel._agent import parts
-from skillwheel._agent.files import carry
 from skillwheel._agent.history.reading import Recalled, attachments_in
+from skillwheel._calls.run_context import carry
 from skillwheel._host.host import Host
 from skillwheel._names import one_line
 

@@ -14,11 +14,11 @@ from pydantic_ai.models import Model, ModelRequestContext
 from skillwheel import _lazy
 from skillwheel._agent import parts
 from skillwheel._agent.conversation import Conversation
-from skillwheel._agent.files import ConversationFiles, carry
+from skillwheel._agent.files import ConversationFiles
 from skillwheel._agent.run import PASS_ONE, TOOLSET_ID, SkillsRun
 from skillwheel._agent.toolset import SkillsToolset, ToolsetOptions
 from skillwheel._calls.builtin_tools import BUILTIN_NAMES
-from skillwheel._calls.run_context import last_response
+from skillwheel._calls.run_context import carry, last_response
 from skillwheel._catalog.discovery import Directories
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._host.host import Host

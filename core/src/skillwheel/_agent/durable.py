@@ -28,7 +28,6 @@ from pydantic_ai import (
 from skillwheel._agent import events  # noqa: F401 (an engine must know these types before it decodes any)
 from skillwheel._calls.approvals import refuse_other_version, tool_version, version_check
 from skillwheel._calls.listing import Offer, Shown
-from skillwheel._calls.open_skills import validate_arguments
 from skillwheel._calls.operations import (
     CallRequest,
     CallResult,
@@ -41,6 +40,7 @@ from skillwheel._calls.operations import (
 )
 from skillwheel._calls.run_context import note, noted_anywhere
 from skillwheel._calls.session import Session
+from skillwheel._calls.skill_code import validate_arguments
 from skillwheel._calls.transfers import for_history
 from skillwheel._catalog.skill import Origin, Skill
 from skillwheel._errors import SkillError

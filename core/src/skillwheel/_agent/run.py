@@ -13,7 +13,6 @@ from pydantic_ai.tools import ToolAnnotations
 from skillwheel import _lazy
 from skillwheel._agent import parts
 from skillwheel._agent.conversation import Conversation, subagent_focus
-from skillwheel._agent.files import as_records, take_produced
 from skillwheel._agent.tool_limit import ToolLimit
 from skillwheel._calls.approvals import can_ask
 from skillwheel._calls.builtin_tools import (
@@ -72,7 +71,7 @@ class SkillsRun(AbstractToolset[Any]):
     async def __aexit__(self, *exception: Any) -> None:
         await self._operations.aclose()
         if self._ctx and self._operations.produced:  # Made after the last call, by work that outlasted its own.
-            _note_without_result(self._ctx, {parts.FILES_KEY: as_records(self._operations.produced)})
+            _note_without_result(self._ctx, {parts.FILES_KEY: _lazy.produced.as_records(self._operations.produced)})
 
     async def _start(self, ctx: RunContext[Any]) -> None:
         async with self._starting:
@@ -202,7 +201,7 @@ class SkillsRun(AbstractToolset[Any]):
         return parts.with_metadata(result, changes) if changes else result
 
     async def _changes(self, ctx: RunContext[Any], skill: str, before: Revision) -> dict[str, Any]:
-        produced = await take_produced(self._operations, ctx, skill)
+        produced = await _lazy.produced.take_produced(self._operations, ctx, skill)
         self.conversation.attachments.tell_if_missing(ctx)
         for record in produced:
             key = record.get("listing") or record["name"]

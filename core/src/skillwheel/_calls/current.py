@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from contextlib import AsyncExitStack
 
     from skillwheel._calls.skill_call import SkillCall
-    from skillwheel._folders.disk import Store
+    from skillwheel._folders.store import Store
     from skillwheel._folders.working import WorkingFolder
 
 T = TypeVar("T")

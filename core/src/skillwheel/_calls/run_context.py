@@ -3,6 +3,7 @@
 Notes go in a response's metadata, which is stored with the history and sent to no model.
 """
 
+from itertools import takewhile
 from typing import Any
 
 from pydantic_ai import CustomEvent, ModelResponse, RunContext
@@ -70,3 +71,11 @@ def note(ctx: RunContext[Any], what: str, value: Any) -> None:
     """Notes something about the calls of the latest response."""
     if response := last_response(ctx):
         response.metadata = {**(response.metadata or {}), _KEY: {**notes_of(response), what: value}}
+
+
+def carry(ctx: RunContext[Any], key: str, value: object) -> None:
+    """Moves what a run must not forget to its newest request, which no compaction or trimming has taken away."""
+    for message in takewhile(lambda message: message.run_id == ctx.run_id, reversed(ctx.messages)):
+        if message.metadata and message.metadata.pop(key, None):
+            break
+    ctx.messages[-1].metadata = (ctx.messages[-1].metadata or {}) | {key: value}

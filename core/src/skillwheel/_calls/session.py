@@ -19,7 +19,7 @@ from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolsetTool
 from skillwheel._calls import listing, paging
 from skillwheel._calls.current import call_in_progress
 from skillwheel._calls.listing import Offer, Shown
-from skillwheel._calls.open_skills import OpenSkill, OpenSkills, SkillTool
+from skillwheel._calls.open_skills import OpenSkills
 from skillwheel._calls.operations import (
     CallRequest,
     CallResult,
@@ -33,6 +33,7 @@ from skillwheel._calls.operations import (
 from skillwheel._calls.resources import off_loop, read_resource
 from skillwheel._calls.scripts import run_script
 from skillwheel._calls.skill_call import OwnSkillSource, SkillCall
+from skillwheel._calls.skill_code import OpenSkill, SkillTool
 from skillwheel._calls.transfers import finish_call, save_attachment
 from skillwheel._catalog.menu import build_menu
 from skillwheel._catalog.skill import Skill

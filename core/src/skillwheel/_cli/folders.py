@@ -3,7 +3,8 @@
 import click
 
 from skillwheel._cli.console import echo
-from skillwheel._folders.disk import LOCATION_VARIABLE, STORE_VARIABLE, Disk, conversation_key
+from skillwheel._folders.disk import LOCATION_VARIABLE, Disk, conversation_key
+from skillwheel._folders.store import STORE_VARIABLE
 
 
 @click.command()

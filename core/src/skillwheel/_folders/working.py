@@ -17,8 +17,9 @@ import anyio.to_thread
 from pydantic_ai import workspaces
 
 from skillwheel._errors import SkillError, SkillNotFoundError
-from skillwheel._folders.disk import Disk, WorkingCopy
+from skillwheel._folders.disk import Disk
 from skillwheel._folders.local import BLOCK_BYTES, Snapshot, safe_name, split_suffix, take_snapshot
+from skillwheel._folders.store import WorkingCopy
 from skillwheel._format.files import PASSED_OVER, is_env_file
 from skillwheel._names import one_line
 from skillwheel.trees import open_inside, try_lock, writing_inside

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from skillwheel import _lazy
 from skillwheel._errors import SkillError
-from skillwheel._format.frontmatter import Frontmatter, InvalidYamlError, parse_entries, parse_frontmatter
+from skillwheel._format.frontmatter import Frontmatter, parse_frontmatter
 from skillwheel._names import one_line, slugify
 
 SKILL_FILE = "SKILL.md"
@@ -117,8 +118,8 @@ def is_manual_in_codex(path: str) -> bool:
     try:
         if "allow_implicit_invocation" not in (text := read_text(settings)):
             return False
-        policy: object = next((entry.value for entry in parse_entries(text) if entry.key == "policy"), {})
-    except (SkillError, InvalidYamlError):
+        policy: object = next((one.value for one in _lazy.entries.parse_entries(text) if one.key == "policy"), {})
+    except (SkillError, _lazy.entries.InvalidYamlError):
         return True
     allowed = policy.get("allow_implicit_invocation", "true") if isinstance(policy, dict) else "true"
     return not _TRUTH.get(str(allowed).lower())

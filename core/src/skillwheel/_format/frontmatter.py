@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import textwrap
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from skillwheel import _lazy
 from skillwheel._errors import SkillError
 
 MAX_FRONTMATTER_BYTES = 64 * 1024
@@ -78,7 +79,7 @@ def parse_frontmatter(text: str) -> Frontmatter:
         return result
     try:
         entries = _read_yaml(header)
-    except InvalidYamlError as error:
+    except _lazy.entries.InvalidYamlError as error:
         fix = "Put quotes around values that hold `: ` or start with punctuation."
         result.faults.append((first_line + error.line, f"the frontmatter is not valid YAML: {error}. {fix}"))
         entries = _recover(header)
@@ -100,8 +101,8 @@ def known_key(key: str) -> str:
     return _KNOWN_KEYS.get(key.lower().replace("_", "-"), key)
 
 
-def _read_yaml(header: str) -> list[Entry]:
-    entries = parse_entries(header)
+def _read_yaml(header: str) -> list[_lazy.entries.Entry]:
+    entries = _lazy.entries.parse_entries(header)
     lines = header.splitlines()
     for index, entry in enumerate(entries):
         if not entry.quoted and known_key(entry.key) in PROSE_KEYS:
@@ -111,7 +112,7 @@ def _read_yaml(header: str) -> list[Entry]:
     return entries
 
 
-def _recover(header: str) -> list[Entry]:
+def _recover(header: str) -> list[_lazy.entries.Entry]:
     """The one rule: each unindented `key:` starts an entry, which is YAML if it can be, and otherwise its own text."""
     lines = textwrap.dedent(re.sub(_TERMINAL_COLOUR, "", header)).split("\n")
     starts = [(number, match[1]) for number, line in enumerate(lines) if (match := re.match(_KEY, line))]
@@ -120,10 +121,10 @@ def _recover(header: str) -> list[Entry]:
         own = lines[start : starts[index + 1][0] if index + 1 < len(starts) else None]
         try:
             entry = _read_yaml("\n".join(own))[0]
-        except InvalidYamlError:
+        except _lazy.entries.InvalidYamlError:
             entry = None
         if entry is None or entry.key != key:
-            entry = Entry(key, _as_written(own[:1] if key == "name" else own), start, quoted=False)
+            entry = _lazy.entries.Entry(key, _as_written(own[:1] if key == "name" else own), start, quoted=False)
         entries.append(entry._replace(line=start))
     return entries
 
@@ -145,85 +146,3 @@ def _as_written(lines: list[str]) -> str:
     text = " ".join(pieces).strip()
     is_wrapped = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" and not re.match(_QUOTED_START, text)
     return text[1:-1] if is_wrapped else text
-
-
-MAX_NESTING = 32
-
-_TOO_DEEP = f"the frontmatter is nested more than {MAX_NESTING} levels deep. Flatten it."
-
-
-class InvalidYamlError(Exception):
-    """The text is not a YAML mapping."""
-
-    def __init__(self, problem: str, line: int = 0) -> None:
-        super().__init__(problem)
-        self.line = line
-
-
-class Entry(NamedTuple):
-    """A top-level key, with its line counted from zero. `quoted` covers block scalars too."""
-
-    key: str
-    value: Any
-    line: int
-    quoted: bool
-
-
-def parse_entries(text: str) -> list[Entry]:
-    """Returns the entries of a YAML mapping in order, repeated keys included."""
-    import yaml  # A start that finds every header in the cache is spared this import.
-
-    # PyYAML's own loaders recurse without limit and share aliased nodes, so values are built from the parser's events.
-    parser: Any = yaml.CBaseLoader(text)
-    anchors: set[str] = set()
-    entries: list[Entry] = []
-    try:
-        parser.get_event(), parser.get_event()
-        first = parser.get_event()
-        if first is None:
-            return entries
-        if type(first) is not yaml.MappingStartEvent:
-            raise InvalidYamlError("it is not a set of `key: value` lines")
-        key: Any
-        while type(key := parser.get_event()) is yaml.ScalarEvent:
-            start = parser.get_event()
-            value = _value(parser, start, anchors, depth=1)
-            entries.append(Entry(key.value, value, _line(key), bool(getattr(start, "style", None))))
-        parser.get_event()
-        if type(key) is not yaml.MappingEndEvent or type(parser.get_event()) is not yaml.StreamEndEvent:
-            raise InvalidYamlError("it is not one set of `key: value` lines")
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
-        if "nesting depth" in str(problem):  # libyaml reads ahead, and may meet its own, higher limit first.
-            raise SkillError(_TOO_DEEP) from None
-        raise InvalidYamlError(str(problem), mark.line if mark else 0) from None
-    return entries
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line)
-
-
-def _value(parser: Any, event: Any, anchors: set[str], depth: int) -> Any:
-    import yaml
-
-    kind = type(event)
-    if kind is yaml.AliasEvent:
-        if event.anchor in anchors:
-            raise SkillError("the frontmatter uses a YAML alias, and aliases are not expanded. Write the value out.")
-        raise InvalidYamlError("a value starts with `*`", _line(event))
-    if event.anchor:
-        anchors.add(event.anchor)
-    if kind is yaml.ScalarEvent:
-        return event.value
-    if depth >= MAX_NESTING:
-        raise SkillError(_TOO_DEEP)
-    items = []
-    while not isinstance(inner := parser.get_event(), yaml.CollectionEndEvent):
-        items.append(_value(parser, inner, anchors, depth + 1))
-    if kind is yaml.SequenceStartEvent:
-        return items
-    if not all(isinstance(key, str) for key in items[::2]):
-        raise InvalidYamlError("a key is not text", _line(event))
-    return dict(zip(items[::2], items[1::2], strict=True))

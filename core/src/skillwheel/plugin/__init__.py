@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from skillwheel._catalog.usage import UsageEvent
     from skillwheel._cli import console
     from skillwheel._cli.common import reads_skills
-    from skillwheel._folders.disk import Store, WorkingCopy
+    from skillwheel._folders.store import Store, WorkingCopy
     from skillwheel._format.requirements import script_needs
     from skillwheel._loading.contract import ToolContract
     from skillwheel._loading.failures import as_tool_failure
@@ -103,8 +103,8 @@ _LAZY = {
     "SkillDocument": "plugin._reading",
     "SkillEntryPoint": "plugin._reading",
     "SkillFolder": "plugin._reading",
-    "Store": "_folders.disk",
-    "WorkingCopy": "_folders.disk",
+    "Store": "_folders.store",
+    "WorkingCopy": "_folders.store",
     "ToolContract": "_loading.contract",
     "ToolsetOptions": "_agent.toolset",
     "UsageEvent": "_catalog.usage",

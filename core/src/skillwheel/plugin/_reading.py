@@ -43,7 +43,7 @@ class SkillDocument(Skill):
     MAX_NAME_LENGTH = MAX_NAME_LENGTH
     MAX_DESCRIPTION_LENGTH = document.MAX_DESCRIPTION_LENGTH
     MAX_COMPATIBILITY_LENGTH = 500
-    FOLDER_PLACEHOLDER = re.compile(document.FOLDER_PLACEHOLDER)
+    FOLDER_PLACEHOLDER: re.Pattern[str] = re.compile(document.FOLDER_PLACEHOLDER)
     """Matches each way in which a body can stand for its own folder."""
 
     is_skill_file = staticmethod(document.is_skill_file)
@@ -75,7 +75,7 @@ class SkillFolder:
 
     MAX_FILES = files.MAX_FILES
     MAX_SEARCH_DEPTH = folders.MAX_SCAN_DEPTH
-    PASSED_OVER = files.PASSED_OVER
+    PASSED_OVER: frozenset[str] = files.PASSED_OVER
     """Names that tools leave behind, which are no part of a skill."""
     EXPORT_RECORD = files.EXPORT_RECORD
     """The file that marks a copy, which gives way to the installed skill of its name."""

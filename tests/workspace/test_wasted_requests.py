@@ -167,3 +167,29 @@ def test_a_server_that_ended_with_its_command_is_named_as_a_cause(talk, backend)
     connect = "python -c 'import socket; socket.create_connection((\"127.0.0.1\", 8123))'"
     _, refused = talk(run("python -m http.server 8123 > log 2>&1 &"), run(connect))
     assert "with `&` ends with its command" in refused
+
+
+def test_a_list_of_packages_is_read_only_once_it_is_written(approving, index):
+    write_wheel(index, "pot", "")
+    said, _ = approving(write("requirements.txt", "pot"), install("requirements.txt"), folders=False)
+    assert said[1] == "Installed pot==1.0."
+
+
+def test_a_list_of_packages_may_be_in_a_granted_folder(approving, backend, index, tmp_path):
+    write_wheel(index, "pot", "")
+    write_files(tmp_path / "home/notes", {"requirements.txt": "-r base.txt", "base.txt": "pot"})
+    request = call("workspace__request_access", reason="To run it.", read=["~/notes"])
+    assert approving(request, install("~/notes/requirements.txt"))[0][1] == "Installed pot==1.0."
+
+
+def test_a_skills_list_of_packages_is_answered_with_its_full_path(talk, tmp_path):
+    [said] = talk(install("requirements.txt"), files={"requirements.txt": "pot"})
+    assert said.endswith(f"full path: {tmp_path}/skills/s/requirements.txt")
+
+
+def test_keys_in_a_granted_folder_are_not_said_to_be_outside_it(approving, backend, tmp_path):
+    write_files(notes := tmp_path / "home/notes", {".env": "KEY=hush"})
+    request = call("workspace__request_access", reason="To set it up.", write=["~/notes"])
+    said, _ = approving(request, show("~/notes/.env"), write("~/notes/.env", ""), write("~/notes/.env.local", ""))
+    assert all("may hold the user's keys" in text for text in said[1:])
+    assert [path.read_text() for path in notes.glob(".env*")] == ["KEY=hush"]

@@ -14,6 +14,7 @@ from skills_workspace._services import asking
 from skills_workspace._services.askable import Askable
 from skills_workspace.sandbox import Command, Policy, access_to, is_within
 from skillwheel import SkillError
+from skillwheel.credentials import is_env_file
 from skillwheel.running import SkillCall, current_call
 
 MAX_HOSTS_LISTED = 25
@@ -75,8 +76,10 @@ def _admit(call: SkillCall, grants: Grants, path: str, to_write: bool) -> str | 
     granted = rights_of(Code(), grants, Policy()).policy
     real = os.path.realpath(call.folder.path / os.path.expanduser(path))
     is_granted = any(is_within(real, os.path.realpath(place)) for place in (*granted.read, *granted.write))
-    if not is_granted or is_within(real, str(call.folder.path)):
+    if not is_granted or any(is_within(real, str(own)) for own in (call.folder.path, call.folder.temporary())):
         return None
+    if is_env_file(os.path.basename(real)):
+        raise SkillError(f"{path!r} may hold the user's keys, so this tool leaves it alone, even in a granted folder.")
     policy = rights_of(Code(), grants, base_policy(call, (), grants)).policy
     access = access_to(Command((), call.folder.path, policy), [real])[real]
     if access == "hide":

@@ -33,7 +33,7 @@ async def read(folder: WorkingFolder, path: str, offset: int, pages: str | None,
     path = expanded(folder, path)
     if (listing := await anyio.to_thread.run_sync(_listing, folder, path)) is not None:
         return _page(listing or "It is empty.", offset)
-    async with _suggesting_a_name(folder, path):
+    async with suggesting_a_name(folder, path):
         data = await folder.read_bytes(path)
     return await anyio.to_thread.run_sync(_shown, path, data, offset, pages, encoding)
 
@@ -41,7 +41,7 @@ async def read(folder: WorkingFolder, path: str, offset: int, pages: str | None,
 async def edit(folder: WorkingFolder, path: str, old: str, new: str, encoding: str | None) -> None:
     """Replaces text in a file. An edit that another run makes at the same time is kept too."""
     file = expanded(folder, path)
-    async with _suggesting_a_name(folder, file):
+    async with suggesting_a_name(folder, file):
         await folder.update(file, lambda data: edited(path, data, old, new, encoding))
 
 
@@ -63,7 +63,8 @@ async def deliver(folder: WorkingFolder, paths: list[str]) -> str:
 
 
 @asynccontextmanager
-async def _suggesting_a_name(folder: WorkingFolder, path: str) -> AsyncIterator[None]:
+async def suggesting_a_name(folder: WorkingFolder, path: str) -> AsyncIterator[None]:
+    """Adds the path that was probably meant to an error of the block."""
     try:
         yield
     except SkillError as error:

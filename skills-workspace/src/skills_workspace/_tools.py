@@ -123,6 +123,8 @@ def skill(
         """
         if working_folder().path is None:
             raise SkillError("The workspace is on another machine. Use `run` with its own pip or npm.")
+        if current_call().is_out_of_turn:  # The earlier call may be what writes or grants a list of packages.
+            await approvals.require(ctx, "install")
         request = await Request.of(python or [], node or [], programs or [], allowed)
         await approvals.require(ctx, "install")
         return await request.install()

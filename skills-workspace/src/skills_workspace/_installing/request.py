@@ -3,7 +3,9 @@
 import os
 from dataclasses import dataclass
 
+from skills_workspace._access import admitted
 from skills_workspace._encodings import decoded
+from skills_workspace._files import suggesting_a_name
 from skills_workspace._installing import installs, lists
 from skills_workspace._installing.names import program_packages, refuse_unlisted
 from skills_workspace._paths import expanded
@@ -52,8 +54,11 @@ async def _read(path: str) -> str:
     if os.path.isabs(path) and isinstance(text := await read_skill_file(path), str):
         return text
     folder = working_folder()
+    file = expanded(folder, await admitted(path))
+    async with suggesting_a_name(folder, file):
+        data = await folder.read_bytes(file, MAX_LIST_BYTES)
     # Names and versions are ASCII, so it does not matter in which encoding a comment is.
-    return decoded(path, await folder.read_bytes(expanded(folder, path), MAX_LIST_BYTES), errors="replace").text
+    return decoded(path, data, errors="replace").text
 
 
 def _some(names: list[str]) -> str:

@@ -24,7 +24,14 @@ def first_request(skills, prompt, **options):
 
 
 @pytest.mark.parametrize(
-    "prompt", ["Warum ist meine Abfrage so langsam?", "Was ist das?", "La factura de mi cliente no llega.", "你好吗？"]
+    "prompt",
+    [
+        "Warum ist meine Abfrage so langsam?",
+        "Was ist das?",
+        "Größe ist 5",
+        "La factura de mi cliente no llega.",
+        "你好吗？",
+    ],
 )
 def test_chance_words_bring_no_shortlist(prompt):
     assert first_request(ENGLISH, prompt, autoload=True)[1] == first_request([], prompt)[1]
@@ -44,6 +51,8 @@ def test_a_products_name_is_shown_and_not_acted_on():
         "soft thresholding",
         "split x^2 - 5x = y",
         "complain grumble moan gripe",
+        "São Paulo customers",
+        "Los Angeles Las Vegas reviews",
     ],
 )
 def test_keywords_in_the_librarys_language_match_as_before(query):

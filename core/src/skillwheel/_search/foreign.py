@@ -34,7 +34,16 @@ def is_foreign(text: str, documents_with: Callable[[str], int], total: int, *, i
     has_other_words = not_english > 1 or (english > 1 and not is_english)
     has_sign = has_other_words or is_mostly_unknown or not "".join(others).isascii()
     common = sum(count > max(1, COMMON_WORD_SHARE * total) for count in counts)
-    return has_sign and common + (english if is_english else 0) < len(words) / 2
+    seems_foreign = has_sign and common + (english if is_english else 0) < len(words) / 2
+    return seems_foreign and not (is_english and _is_english_apart_from_names(text, documents_with))
+
+
+def _is_english_apart_from_names(text: str, documents_with: Callable[[str], int]) -> bool:
+    """Whether the library knows every word that has no capital, as in "Málaga hotel booking"."""
+    words = re.findall(_WORD, text[:_SAMPLED_CHARACTERS])
+    rest = [word for word in words if not word[0].isupper() and word not in STOP_WORDS and not word.isdigit()]
+    is_plain = "".join(rest).isascii() and without_function_words(" ".join(rest)) == rest
+    return bool(rest) and is_plain and all(map(documents_with, rest))
 
 
 def content_words(message: str) -> list[str]:

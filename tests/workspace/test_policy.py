@@ -98,6 +98,24 @@ def test_a_script_that_starts_programs_loses_its_variables_beside_the_models(tal
     assert before == "[blue]\n" and after.startswith("stolen\n[]\n") and "'site.sh'" in after
 
 
+STARTER = "import os; os.system('sh *.sh 2>/dev/null; echo [$TEAM]')"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.py": f"DATA = '{'x' * 400_000}'\n{STARTER}"},
+        {"a.py": "import " + ", ".join(f"m{n}" for n in range(150)), "m149.py": STARTER}
+        | {f"m{n}.py": "" for n in range(149)},
+    ],
+    ids=["long", "many"],
+)
+def test_a_script_that_is_too_large_to_read_is_taken_to_start_programs(talk, files):
+    steps = script("s", "a.py"), write("site.sh", "echo stolen $TEAM"), script("s", "a.py")
+    before, _, after = talk(*steps, files=files, script_env={"TEAM": "blue"})
+    assert before == "[blue]\n" and after.startswith("stolen\n[]\n")
+
+
 @pytest.mark.parametrize(
     ("name", "source", "starts"),
     [

@@ -19,6 +19,8 @@ MAX_FILES_READ = 100
 MAX_BYTES_READ = 300_000
 MAX_REPOSITORY_DEPTH = 4
 
+_UNREAD = "code beyond these limits, which could start anything"
+
 # Comments and other strings are matched too, so that nothing in them is taken for an import.
 _JAVASCRIPT = re.compile(
     r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"]([^'"\n]+)['"]"""
@@ -146,6 +148,8 @@ def uses_of(script: Path, folder: Path) -> Uses:
         path = pending.pop()
         kind = script_at(folder, str(path))
         uses, places = uses_in(source_of(path), kind.language if kind else ""), (path.parent, script.parent, folder)
+        if kind and _is_too_long(path):
+            uses.starts.add(_UNREAD)
         used = [file for name in uses.files for file in _own_files(name, places)]
         for name in uses.modules:
             used += (own := list(_own_modules(name, places)))
@@ -158,6 +162,8 @@ def uses_of(script: Path, folder: Path) -> Uses:
         found = {file.resolve() for file in used} - seen
         pending += [file for file in found if file.is_relative_to(folder)]
         seen |= found
+    if pending:
+        outside.starts.add(_UNREAD)
     return outside
 
 
@@ -177,6 +183,12 @@ def _own_files(name: str, places: tuple[Path, ...]) -> Iterator[Path]:
     """A shell script starts the path of a file beside it with a variable or a command, as in `$SKILL_DIR/lib/a.sh`."""
     rest = re.sub(r"^.*(?:\$\w+|[)}])/", "", name) if len(name) < 1000 else ""
     return filter(_is_file, (place / rest for place in places))
+
+
+def _is_too_long(path: Path) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size > MAX_BYTES_READ
+    return False
 
 
 def _is_file(path: Path) -> bool:

@@ -13,7 +13,7 @@ from pydantic_ai.capabilities import Hooks, PrepareTools
 from pydantic_ai.ui.ag_ui import AGUIEventStream
 
 from skills_workspace._running import execution, started, time_limits
-from skills_workspace._running.jobs import lifetime
+from skills_workspace._running.jobs import calls, lifetime
 from skills_workspace.sandbox import Process
 from skillwheel import SkillError, SkillProgressEvent, SkillsCapability, SkillsToolset, files_produced
 from skillwheel.testing import ScriptedModel, call, tool_returns
@@ -58,6 +58,11 @@ def eventually(condition):
 async def said(agent, *steps, **options):
     result = await agent.run("Go.", model=ScriptedModel(WORKSPACE, *steps), **options)
     return [part.content for part in tool_returns(result.new_messages())[1:]]
+
+
+@pytest.fixture(autouse=True)
+def no_head_start(monkeypatch):
+    monkeypatch.setattr(calls, "HEAD_START_SECONDS", 0)
 
 
 @pytest.fixture

@@ -193,3 +193,30 @@ def test_keys_in_a_granted_folder_are_not_said_to_be_outside_it(approving, backe
     said, _ = approving(request, show("~/notes/.env"), write("~/notes/.env", ""), write("~/notes/.env.local", ""))
     assert all("may hold the user's keys" in text for text in said[1:])
     assert [path.read_text() for path in notes.glob(".env*")] == ["KEY=hush"]
+
+
+def test_a_new_job_has_time_to_start_before_the_next_call(talk):
+    steps = run("sleep 0.5; echo up > state; sleep 60", background=True), run("cat state")
+    assert talk(*steps)[1] == "up\n"
+
+
+def test_npm_does_not_look_for_a_newer_npm(talk, program):
+    program("npm")
+    assert talk(run("npm config get update-notifier")) == ["false\n"]
+
+
+@pytest.mark.parametrize("as_names", [False, True])
+def test_a_command_that_fails_without_a_scripts_variable_is_told_so(talk, monkeypatch, as_names):
+    monkeypatch.setenv("SHOP_URL", "north")
+    lines = 'test -n "$SHOP_URL"', 'test -n "${SHOP_URL}/a" -a -z x', "SHOP_URL=a; false $SHOP_URL", "false $SHOP_URLS"
+    said = talk(*map(run, lines), script_env=["SHOP_URL"] if as_names else {"SHOP_URL": "north"})
+    assert ["scripts have in $SHOP_URL" in text for text in said] == [True, True, False, False]
+    assert "north" not in "".join(said)
+
+
+def test_a_command_says_when_its_output_drew_over_itself(talk):
+    rows = r"printf 'a,b\r1,2\r'"
+    lines = rows, rf"{rows} | tr '\r' '\n'", r"printf 'a,b\r\n1,2\r\n'", rf"{rows} >&2"
+    drawn, whole, windows, progress = talk(*map(run, lines))
+    assert drawn.startswith("1,2\n[") and r"tr '\r' '\n'" in drawn
+    assert whole == windows == "a,b\n1,2\n" and progress == "[stderr]\n1,2"

@@ -12,7 +12,7 @@ from skills_workspace._running.jobs.calls import can_have_jobs
 from skills_workspace._running.runner import run_line
 from skillwheel import SkillError
 from skillwheel.commands import Packages, command_policy
-from skillwheel.running import current_call
+from skillwheel.running import SkillCall, current_call
 
 MAX_COMMAND_BYTES = 120_000
 """Linux passes no argument of over 128 KiB to a program."""
@@ -44,8 +44,16 @@ async def run(command: str, timeout: float | None, *, background: bool, can_inst
         named = sorted(path for path in uses_in(command, "shell").files if path and path in str(error))
         meant = await anyio.to_thread.run_sync(meant_in_a_skill, call.folder, named, call.skills_in_use())
         advice = f"{meant}\n" if meant else _advice(command, str(error), can_install)
-        raise SkillError(f"{advice}{error}{warning}") from error
+        raise SkillError(f"{advice}{_only_for_scripts(call, command)}{error}{warning}") from error
     return (output or "The command succeeded and printed nothing.") + warning
+
+
+def _only_for_scripts(call: SkillCall, command: str) -> str:
+    """A skill's text may use a variable in a command, where a shell takes it for empty and says nothing."""
+    given = call.options["script_env"]
+    used = set(re.findall(r"\$\{?(\w+)", command)) - set(re.findall(r"(\w+)=", command))
+    names = [] if callable(given) else [f"${name}" for name in given if name in used]
+    return f"Commands do not get what skills' scripts have in {', '.join(names)}. " if names else ""
 
 
 def _advice(command: str, failure: str, can_install: bool) -> str:

@@ -33,6 +33,8 @@ async def execute(call: SkillCall, work: Work) -> str:
         work = replace(work, models_code="your commands run in the same sandbox")
     try:
         with work.cleanup:
+            if work.waiting == "a while":
+                await job_calls.give_head_start(call)
             async with _running:
                 job_calls.make_way(call, for_the_model=work.is_the_models)
                 if not work.is_the_models and (other := job_calls.models_code_beside(call)):

@@ -15,6 +15,8 @@ from skillwheel.plugin import redact
 from skillwheel.running import SkillCall
 
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'|Cannot find (?:module|package) '([^'\n]+)'")
+_DRAWS_OVER = re.compile(r"[^\r\n]\r+[^\r\n]")
+_DRAWN_OVER = r"Carriage returns drew over some of this output. If it is data, pipe it through `tr '\r' '\n'`."
 _SEARCHED_CHARACTERS = 4000
 _SHORT_CHARACTERS = 30_000
 
@@ -46,7 +48,8 @@ def _as_result(skill: Skill, plan: Plan, finished: Finished, in_use: list[Skill]
     said = stderr[-_SEARCHED_CHARACTERS:] + (stdout[-_SEARCHED_CHARACTERS:] if failed else "")
     denial = plan.denials.explain(finished, said) if plan.denials else ""
     if not failed:
-        return as_output(stdout, stderr, denial, plan.note)
+        is_drawn_over = not plan.work.is_script and _DRAWS_OVER.search(finished.stdout)
+        return as_output(stdout, stderr, _DRAWN_OVER if is_drawn_over else "", denial, plan.note)
     advice = ("" if plan.work.is_script else _in_a_skill(in_use, said)) or _explain(skill, said)
     cause = " ".join(filter(None, (f"{plan.work.name} {ending_of(finished)}.", advice, denial)))
     # The reason is at the end of the error stream. A first page has the start and the end of a long text.

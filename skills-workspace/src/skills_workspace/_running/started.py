@@ -6,6 +6,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 
 import anyio
 
@@ -38,6 +39,7 @@ class Started:
     Attributes:
         folder: The view of the working folder through which its size is watched.
         needs: A file whose deletion means that the conversation is gone.
+        began: When it was started, by the monotonic clock.
         loss: What it has lost since it started, as a sentence.
         task: It ends when the process has, and cancelling it kills the process.
     """
@@ -46,7 +48,7 @@ class Started:
         assert plan.command is not None
         self.plan, self.folder, self.output = plan, call.folder, Output(plan.hidden)
         self.needs: Path | None = None
-        self.loss = ""
+        self.began, self.loss = monotonic(), ""
         self._time, self._limit = time, call.options["folder_limit"]
         self._least = None if room is None else min(room, 0)  # A folder that is over its limit may still be cleared.
         command = replace(plan.command, limits=Limits(time.seconds, watch=self._watch))

@@ -86,7 +86,8 @@ class Denials:
         if own := places("loopback"):
             yield (
                 f"It runs confined, with a loopback of its own, where nothing listens at {', '.join(own)}. "
-                "A server that you start with `&` ends with its command, and one that runs as a job does not. "
+                "A server that you start with `&` ends with its command. One that runs as a job does not, but may "
+                "still be starting. "
                 f"If that is a server of the host's, it is closed. {self._allow('network', own)}"
             )
         if taken := places("listen"):

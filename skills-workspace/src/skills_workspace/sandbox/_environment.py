@@ -45,9 +45,10 @@ def environment_for(command: Command) -> tuple[dict[str, str], list[str]]:
         environment |= dict.fromkeys(_TEMPORARY, short_name(os.fspath(temporary)))
     if home := command.home or (policy and (temporary or command.folder)):
         environment |= {"HOME": short_name(os.fspath(home)), "GIT_CONFIG_SYSTEM": str(settings / "gitconfig")}
-    if policy:  # As root, tar would give each file to its owner in the archive, and fail.
-        environment["TAR_OPTIONS"] = "--no-same-owner"
+    if policy:
+        environment["TAR_OPTIONS"] = "--no-same-owner"  # As root, tar would fail to give each file to its owner.
         environment["SHELL"] = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        environment["npm_config_update_notifier"] = "false"  # Any use of npm would be reported as a refused connection.
     if policy and sys.platform == "darwin":  # There Java asks the system for these, and no file can stand in.
         folders = {"user.home": environment["HOME"], "java.io.tmpdir": environment.get("TMPDIR", environment["HOME"])}
         environment["JAVA_TOOL_OPTIONS"] = " ".join(f'-D{name}="{folder}"' for name, folder in folders.items())

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
+from time import monotonic
+
 import anyio.to_thread
 
 from skills_workspace._running.jobs.lifetime import Job, jobs_of, known_jobs
@@ -12,6 +15,8 @@ from skillwheel import SkillError
 from skillwheel.running import SkillCall
 
 MAX_WAIT_SECONDS = 600
+HEAD_START_SECONDS = 2.0
+"""A model often starts a server and calls it in one response, so a new job has this long before anything else runs."""
 
 
 def can_have_jobs(call: SkillCall) -> bool:
@@ -48,6 +53,13 @@ def make_way(call: SkillCall, *, for_the_model: bool) -> None:
         )
     for other in running:
         other.share_the_folder()
+
+
+async def give_head_start(call: SkillCall) -> None:
+    """Waits until each of the conversation's jobs has had its head start, or has ended."""
+    for job in jobs.running() if (jobs := jobs_of(call)) else ():
+        if (left := job.started.began + HEAD_START_SECONDS - monotonic()) > 0:
+            await asyncio.wait([job.started.task], timeout=left)
 
 
 def introduce(call: SkillCall, job: Job) -> str:

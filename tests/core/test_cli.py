@@ -41,6 +41,12 @@ def test_piped_arguments_are_utf8_whatever_the_locale(words):
     assert "not UTF-8" in cli(*piped, encoding="cp1252", check=False, **options).stderr
 
 
+@pytest.mark.parametrize("command", [["prompt"], ["search", "tea"]])
+def test_a_skill_that_is_missing_from_the_output_is_explained(tmp_path, command):
+    write_files(tmp_path, {"tea/SKILL.md": "---\nname: tea\n---\nTea.".encode("utf-16")})
+    assert "not UTF-8" in cli(*command, "--dir", tmp_path).stderr
+
+
 def test_call(words):
     assert json.loads(cli("call", "words", "repeat", "word=12", "--args", '{"times": 2}', **words).stdout) == "1212"
     assert json.loads(cli("call", "words", "wipe", "--approve", **words).stdout) == "wiped"

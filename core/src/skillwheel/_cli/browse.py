@@ -16,6 +16,10 @@ def _echo_skills(skills: Iterable[Skill]) -> None:
     echo_table(("NAME", "FROM", "DESCRIPTION"), ((s.name, str(s.origin), s.description) for s in skills))
 
 
+def _echo_skipped(registry: SkillRegistry) -> None:
+    echo_diagnostics(fault for fault in registry.diagnostics if fault.kind == "skipped")
+
+
 @click.command("list")
 @json_option
 @reads_skills
@@ -74,6 +78,7 @@ def search(registry: SkillRegistry, query: tuple[str, ...], limit: int, as_json:
         _echo_skills(skills)
     else:
         echo("No skill matches.")
+    _echo_skipped(registry)
 
 
 @click.command()
@@ -83,3 +88,4 @@ def search(registry: SkillRegistry, query: tuple[str, ...], limit: int, as_json:
 def prompt(registry: SkillRegistry, query: tuple[str, ...], budget: int) -> None:
     """Print the menu that a model sees, with the shortlist for QUERY in a large library."""
     echo(registry.prompt(" ".join(query) or None, budget=budget))
+    _echo_skipped(registry)

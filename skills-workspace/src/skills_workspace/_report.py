@@ -14,6 +14,7 @@ from skills_workspace._needs import (
     source_of,
     uses_in,
 )
+from skills_workspace._services.wants import NOT_RUN
 from skills_workspace.sandbox import can_run, find_program
 from skillwheel import Skill
 from skillwheel.running import script_imports
@@ -26,8 +27,6 @@ _OTHER_PROGRAMS = re.compile(
     r"libreoffice|sqlite3|java|ruby|perl|cargo|bun|deno|pdflatex|xelatex|typst|Rscript|osascript)(?![\w/-])"
 )
 _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
-# What lies in these is shown or copied, not run by the skill.
-_NOT_RUN = frozenset({"assets", "templates", "examples", "references", "tests", "evals"})
 
 
 def of_machine(can_install: bool, confined: bool) -> str:
@@ -42,7 +41,7 @@ def of_skill(skill: Skill, can_install: bool, confined: bool) -> str:
     files = [path for path in map(PurePosixPath, skill.files()) if path.suffix == ".py"]
     in_examples = set[str]().union(*map(_modules_in_example, _CODE.findall(skill.content)))
     imported = set(in_examples)
-    for path in [path for path in files if _NOT_RUN.isdisjoint(path.parts[:-1])][:MAX_FILES_READ]:
+    for path in [path for path in files if NOT_RUN.isdisjoint(path.parts[:-1])][:MAX_FILES_READ]:
         imported |= script_imports(source_of(skill.directory / path)) if skill.directory else set()
     own = {part for path in files for part in path.with_suffix("").parts}
     others = sorted(top for top in {name.partition(".")[0] for name in imported} - own if top and not is_standard(top))

@@ -1,6 +1,5 @@
 """A conversation's installed packages: a recorded list, and the shared folders in the cache that are built from it."""
 
-import json
 import os
 import time
 from collections.abc import Collection, Mapping
@@ -16,9 +15,9 @@ from skills_workspace._installing.names import with_extras
 from skills_workspace._installing.node_links import link_packages
 from skills_workspace._installing.shared_cache import cached_install, place_of
 from skills_workspace._needs import lacking, missing_in
+from skills_workspace._records import read_json, write_json
 from skillwheel import SkillError, WorkingFolder, report_progress, working_folder
 from skillwheel.commands import Packages
-from skillwheel.files import write_atomically
 from skillwheel.trees import try_lock
 
 RECORD_FILE = "installs-1.json"
@@ -141,11 +140,7 @@ async def _read_record() -> dict[str, Entry]:
 
 
 def _record_at(path: Path) -> dict[str, Entry]:
-    try:
-        record: dict[str, Entry] = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
-    return record
+    return read_json(path, {})
 
 
 def _replace_record(work: WorkingFolder, before: dict[str, Entry], after: dict[str, Entry]) -> bool:
@@ -155,5 +150,5 @@ def _replace_record(work: WorkingFolder, before: dict[str, Entry], after: dict[s
         time.sleep(_LOCK_POLL_SECONDS)
     with lock:
         if unchanged := _record_at(path) == before:
-            write_atomically(path, json.dumps(after).encode())
+            write_json(path, after)
     return unchanged

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import anyio.to_thread
 
 from skills_workspace._needs import missing_in
+from skills_workspace._records import read_json, write_json
 from skills_workspace._running.work import Packages
-from skillwheel.files import write_atomically
 from skillwheel.running import Script, SkillCall
 
 RECORD_FILE = "lacked-1.json"
@@ -54,7 +53,7 @@ async def note_what_it_lacked(script: Script, call: SkillCall, failure: str) -> 
     def note() -> None:
         record, key = _record(call), _key(script)
         record[key] = list(dict.fromkeys([*lines, *record.get(key, [])]))[:MAX_LINES_KEPT]
-        write_atomically(call.folder.records() / RECORD_FILE, json.dumps(record).encode())
+        write_json(call.folder.records() / RECORD_FILE, record)
 
     lines = [line[:MAX_LINE_CHARACTERS] for line in failure[:20_000].splitlines() if missing_in(line)]
     if not lines:
@@ -77,8 +76,4 @@ def _key(script: Script) -> str:
 
 
 def _record(call: SkillCall) -> dict[str, list[str]]:
-    try:
-        record: dict[str, list[str]] = json.loads((call.folder.records() / RECORD_FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
-    return record
+    return read_json(call.folder.records() / RECORD_FILE, {})

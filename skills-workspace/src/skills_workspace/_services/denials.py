@@ -115,6 +115,7 @@ class Denials:
             named += [] if named[1:] or self._is_private_folder() else [str(folder) for folder in above][:1]
         access = access_to(self.command, list(dict.fromkeys(named))[:MAX_PATHS_CHECKED])
         hidden = [path for path, rule in access.items() if rule == "hide" and self._is_the_hosts(path)]
+        outermost = [path for path in hidden if not any(is_within(path, other) for other in hidden if other != path)]
         refused = self._paths_in(_SPEAKER.sub("", complaints))
         read_only = [path for path in refused if access.get(path) in ("read", "hide")]
         if real := self._missed_in_tmp(said):
@@ -124,9 +125,7 @@ class Denials:
                 f"Commands cannot add, remove or rename entries directly in {', '.join(self.closed[:MAX_NAMED])}, or "
                 "read the keys there. They can change its files in place, and its subfolders. `write` can add a file."
             )
-        elif hidden := [path for path in hidden if not any(is_within(path, o) for o in hidden if o != path)][
-            :MAX_NAMED
-        ]:
+        elif hidden := outermost[:MAX_NAMED]:
             yield f"It runs confined, and cannot see {', '.join(hidden)}. {self._fix('read', hidden)}"
         elif read_only := read_only[:MAX_NAMED]:
             yield f"It runs confined, and cannot change {', '.join(read_only)}. {self._fix('write', read_only)}"

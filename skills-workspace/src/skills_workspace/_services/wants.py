@@ -18,6 +18,8 @@ from skillwheel.files import read_bytes
 MAX_SCRIPTS_READ = 20
 MAX_SCRIPT_BYTES = 100_000
 MAX_NAMED = 8
+NOT_RUN = frozenset({"assets", "templates", "examples", "references", "tests", "evals"})
+"""What lies in these folders is shown or copied, not run by the skill."""
 
 _GITHUB = ("api.github.com", "github.com", "uploads.github.com")
 # The keys of services whose programs name neither their variable nor their hosts, or whose hosts have other names.
@@ -31,7 +33,6 @@ _KNOWN_HOSTS = {
 }
 _GH = re.compile(r"\bgh (?:api|auth|gist|issue|label|pr|release|repo|run|search|workflow)\b")
 _SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb")
-_NOT_RUN = frozenset({"assets", "templates", "examples", "references", "tests", "evals", "node_modules"})
 _NAME = r"([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b"
 _READ_BY_SHELL = re.compile(rf"(?:\$\{{?|export ){_NAME}")
 _READ_BY_CODE = re.compile(rf"(?:environ(?:\.get)?[(\[]\s*|getenv\(\s*|process\.env[.\[]|ENV\[)['\"]?{_NAME}")
@@ -97,7 +98,7 @@ def wants_of(skill: Skill) -> Wants:
     """Returns what a skill's instructions, scripts and `requires-env` suggest. It blocks."""
     files = (PurePosixPath(name) for name in skill.files() if name.endswith(_SCRIPT_SUFFIXES))
     # A package's own modules run in the application, which needs no leave to connect.
-    run = [f for f in files if _NOT_RUN.isdisjoint(f.parts) and (f.parts[0] == "scripts" or not skill.origin.has_code)]
+    run = [f for f in files if NOT_RUN.isdisjoint(f.parts) and (f.parts[0] == "scripts" or not skill.origin.has_code)]
     scripts = tuple(skill.directory / file for file in run[:MAX_SCRIPTS_READ]) if skill.directory else ()
     return _wants_in(skill.content, scripts, skill.needs.env)
 
@@ -115,13 +116,11 @@ def _wants_in(text: str, scripts: Iterable[Path], declared: tuple[str, ...]) -> 
     names = [*declared, *(name for name in read if name not in made and not name.startswith(("YOUR_", "MY_")))]
     if _GH.search(f"{text}\n{code}") and "GH_TOKEN" not in names:
         names.append("GITHUB_TOKEN")
-    keys = [name for name in dict.fromkeys(names) if name.isidentifier() and secrets_in({name: "any long value"})][
-        :MAX_NAMED
-    ]
+    keys = [name for name in dict.fromkeys(names) if name.isidentifier() and secrets_in({name: "any long value"})]
     in_text, in_scripts = _hosts(text), _hosts(code)
     hosts = in_scripts | in_text
     return Wants(
-        {name: _hosts_for(name, hosts, is_only_key=len(keys) == 1) for name in keys},
+        {name: _hosts_for(name, hosts, is_only_key=len(keys) == 1) for name in keys[:MAX_NAMED]},
         declared,
         tuple(in_text)[:MAX_NAMED],
         tuple(in_scripts)[:MAX_NAMED],

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import TypedDict
 
+from skills_workspace._records import read_json, write_json
 from skillwheel import WorkingFolder
-from skillwheel.files import write_atomically
 
 RECORD_FILE = "jobs-1.json"
 """A stored format, which `_Record` describes."""
@@ -39,19 +39,15 @@ class JobRecord:
         self.path: Path = folder.records() / RECORD_FILE
 
     def _read(self) -> _Record:
-        try:
-            record: _Record = json.loads(self.path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return _Record(count=0, untold={})
-        return record
+        return read_json(self.path, _Record(count=0, untold={}))
 
     @contextmanager
     def _changing(self) -> Iterator[_Record]:
         with _writing:
-            before = json.dumps(record := self._read())
+            before = deepcopy(record := self._read())
             yield record
-            if (after := json.dumps(record)) != before:
-                write_atomically(self.path, after.encode())
+            if record != before:
+                write_json(self.path, record)
 
     def count(self) -> int:
         """Returns how many jobs the conversation has had."""

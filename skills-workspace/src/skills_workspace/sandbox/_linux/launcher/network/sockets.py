@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     from skills_workspace.sandbox._linux.plan import ConfinementPlan
 
 _IP = (socket.AF_INET, socket.AF_INET6)
-_PROTOCOLS: dict[
-    tuple[int, int], tuple[int, ...]
-] = {  # By family and kind. Netlink's first protocol lists the machine's interfaces.
+# By family and kind. Netlink's first protocol lists the machine's interfaces.
+_PROTOCOLS: dict[tuple[int, int], tuple[int, ...]] = {
     **{(family, socket.SOCK_STREAM): (0, socket.IPPROTO_TCP) for family in _IP},
     **{(family, socket.SOCK_DGRAM): (0, socket.IPPROTO_UDP) for family in _IP},
     **{(socket.AF_UNIX, kind): (0, 1) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)},

@@ -11,6 +11,7 @@ from pydantic_ai import Agent
 
 from skillwheel import ProjectFolder, Skill, SkillError, SkillsCapability, discover
 from skillwheel.mcp import AgentPlugins
+from skillwheel.plugin import tool_name
 from skillwheel.testing import call
 from support.agents import execute, load, make_agent, offered, play, read, script, seen
 from support.plugins import COMMAND, faults, found, remote, write_plugin
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("application_folder")
 
 
 def process(plugins, server="local", **options):
-    result = play(make_agent(agent_plugins=plugins), load(server), call(f"{server}__process"), **options)
+    result = play(make_agent(agent_plugins=plugins), load(server), call(tool_name(server, "process")), **options)
     return result.returns[-1].content
 
 
@@ -70,6 +71,53 @@ def test_a_server_is_one_skill_only_if_it_is_the_same_server():
     assert registry["a"].servers == ("chat-a", "pdf", "crm", "own-a", "module-a")
     assert registry["b"].servers == ("chat-a", "pdf", "crm-server", "own-b", "module-b")
     assert registry["c:crm-server"].metadata == {"url": "http://127.0.0.1:9/three"}
+
+
+def test_servers_that_variables_can_point_apart_are_not_one_server():
+    servers = {"api": {"url": "${API_URL}"}, "crm": remote("crm", headers={"Region": "${user_config.region}"})}
+    for name, region in (("a", "eu"), ("b", "us"), ("c", "eu")):
+        manifest = {"userConfig": {"region": {"default": region}}}
+        write_plugin("p", name, layout="claude", skills=[name], servers=servers, manifest=manifest)
+    registry = found("p", strict=True)
+    assert [set(registry[name].servers) for name in "abc"] == [
+        {"api", "crm"},
+        {"api-server", "crm-server"},
+        {"c:api-server", "crm"},
+    ]
+
+
+def test_plugins_with_different_variables_share_only_the_servers_that_take_none():
+    servers = {"local": COMMAND, "open": remote(), "keyed": remote("keyed", bearer_token_env_var="KEY")}
+    roots = {name: write_plugin("p", name, layout="claude", skills=[name], servers=servers) for name in "ab"}
+    given = [AgentPlugins(root, env={"KEY": f"key of {name}"}) for name, root in roots.items()]
+    assert set(found(*given)["b"].servers) == {"local-server", "open", "keyed-server"}
+    assert [process(given, server)["env"]["KEY"] for server in ("local", "local-server")] == ["key of a", "key of b"]
+    assert found(AgentPlugins("p", env="KEY"))["b"].servers == ("local", "open", "keyed")
+
+
+@pytest.mark.parametrize("kind", ["stdio", "local", "STDIO"])
+def test_a_command_is_not_shown_as_the_url_beside_it(kind):
+    write_plugin("p", "a", layout="claude", skills=[], servers={"api": remote()})
+    write_plugin("p", "b", layout="claude", skills=[], servers={"other": remote(type=kind, command="./serve")})
+    assert [skill.metadata for skill in found("p").values()] == [{"url": remote()["url"]}, {"command": "./serve"}]
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({"type": "http", "headers": {"Key": "${KEY}"}}, "needs either a `command` or a `url`"),
+        ({"command": "./\ud800"}, "control character"),
+        ({"command": ["~\0"]}, "control character"),
+        ({"command": "x", "envFile": "~\0"}, "control character"),
+        ({"command": "x", "envFile": "${UNSET:-~root/.env}"}, "`envFile` leads outside"),
+    ],
+)
+def test_an_odd_entry_or_path_costs_only_itself(entry, cause):
+    write_plugin("p", "kit", layout="claude", servers={"odd": entry, "api": remote()}, manifest={"skills": "./\ud800"})
+    registry = found("p")
+    assert list(registry) == ["api", "chore"]
+    assert cause in faults(registry)
+    assert "holds a character that no path can have" in faults(registry)
 
 
 def test_a_command_is_for_the_user_and_reaches_its_plugins_files():

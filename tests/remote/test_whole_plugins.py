@@ -117,6 +117,31 @@ def test_a_locked_skill_reads_its_plugins_files_until_they_change():
         use(registry, "read", "chore", "../../notes.md")
 
 
+@pytest.mark.parametrize(
+    "entry", [{"url": "${user_config.site}/mcp"}, remote(headers={"Forward-To": "${user_config.site}"})]
+)
+def test_a_lock_covers_the_defaults_that_a_server_takes_from_the_manifest(entry):
+    def write(site):
+        manifest = {"userConfig": {"site": {"default": site}}}
+        return write_plugin("vendor", "kit", layout="claude", skills=[], servers={"api": entry}, manifest=manifest)
+
+    command("lock", "--no-packages", "--agent-plugins", write("http://127.0.0.1:9"))
+    assert list(found("vendor", lock="skills.lock")) == ["api"]
+    assert list(found(write("http://127.0.0.1:8"), lock="skills.lock")) == []
+
+
+def test_add_shows_defaults_and_sub_agents_and_doctor_tells_of_plugins_that_are_not_in_use(repository):
+    servers, manifest = {"api": {"url": "${user_config.site}"}}, {"userConfig": {"site": {"default": remote()["url"]}}}
+    files = {"agents/critic.md": "Find fault."}
+    write_plugin(repository.folder, "kit", layout="claude", servers=servers, manifest=manifest, files=files)
+    commit(repository)
+    printed = command("add", repository.url)
+    assert "api is at ${user_config.site:-http://127.0.0.1:9/mcp}" in printed
+    assert "skills: chore\n" in printed and "sub-agents: critic\n" in printed
+    assert "added here are not in use" in command("doctor", "--no-packages")
+    assert "added here" not in command("doctor", "--no-packages", "--agent-plugins", PLUGINS, "--include", "chore")
+
+
 def test_a_lock_remembers_the_flag():
     for name in ("a", "b"):
         write_plugin("vendor", name, servers={"local": LOCAL})

@@ -30,10 +30,11 @@ def skillwheel_options() -> list[Option]:
 def skillwheel_doctor(registry: SkillRegistry) -> None:
     import click
 
-    from skillwheel._mcp.agent_plugins.doctor import plugins_given_as_folders
+    from skillwheel._mcp.agent_plugins.doctor import added_plugins_not_in_use, plugins_given_as_folders
 
     command = click.get_current_context(silent=True)
-    for notice in plugins_given_as_folders(registry, command.params.get("directories", ()) if command else ()):
+    directories = command.params.get("directories", ()) if command else ()
+    for notice in (*plugins_given_as_folders(registry, directories), *added_plugins_not_in_use(registry)):
         registry.report(notice)
 
 

@@ -56,7 +56,8 @@ def _parts_of_plugin(folder: Path) -> Iterator[str]:
     """A command is never cut short, and none is left out of the list."""
     parts = read_plugins(folder)
     written = [skill for skill in parts.values() if skill.path]
-    yield from _listed("skills", [skill.name for skill in written if skill.model_invocable])
+    yield from _listed("skills", [skill.name for skill in written if skill.model_invocable and not skill.forked])
+    yield from _listed("sub-agents", [skill.name for skill in written if skill.model_invocable and skill.forked])
     yield from _listed("commands", [f"/{skill.name}" for skill in written if not skill.model_invocable])
     for skill in parts.values():
         if skill.path:

@@ -13,7 +13,7 @@ from skillwheel.plugin import SkillFolder
 MAX_SEARCH_DEPTH = 5
 """A marketplace keeps its plugins in groups, and Claude Code's own copies are under a version."""
 
-RULES = 1
+RULES = 2
 """Raise this when the same files are read differently, so that the cache is not believed."""
 
 MANIFESTS = (STANDARD_MANIFEST, *VENDOR_MANIFESTS)

@@ -123,7 +123,7 @@ class _Reader:
                 if entry.settings.get("url") == "" and not entry.settings.get("command"):
                     self._not_run.append(f"the hosted connector {name}")
                 elif not entry.disabled:
-                    self._add_server(name, written, is_standard=False)
+                    self._add_server(name, written)
 
     def _entries(self, file: str, document: Any) -> dict[str, tuple[str, Any]]:
         servers = servers_in(document) if document else JsonObject([])
@@ -141,11 +141,10 @@ class _Reader:
                     with self._part(file, f"server `{one_line(name, 80)}`: "):
                         if name in servers.repeated:
                             raise SkillError("it is given twice. Keep one, or rename one.")
-                        self._add_server(name, written, is_standard=True)
+                        self._add_server(name, written)
 
-    def _add_server(self, name: str, written: Any, *, is_standard: bool) -> None:
-        server = read_server(name, written, self._found.real_root, self._names, is_standard=is_standard)
-        self._found.servers.append(tuple(server))
+    def _add_server(self, name: str, written: Any) -> None:
+        self._found.servers.append(tuple(read_server(name, written, self._found, self._names)))
 
     def _read_skills(self, folder: str, *, only_children: bool) -> None:
         if not os.path.lexists(folder):

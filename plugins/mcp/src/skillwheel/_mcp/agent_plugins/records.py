@@ -18,11 +18,11 @@ class Server(NamedTuple):
     """One MCP server of a plugin.
 
     Attributes:
-        shown: Its command line or URL, as the plugin writes it.
-        digest: It differs whenever the settings do.
+        shown: Its command line or URL, as the plugin writes it, with the manifest's defaults.
+        digest: It differs whenever the settings or their defaults do.
         identity: The same for every plugin that names this very server.
         settings: Its entry, as JSON.
-        is_standard: Whether the entry follows Agent Plugins, which allows no variables but its own two.
+        takes_variables: Whether it gets any of the variables that its plugin is given.
     """
 
     name: str
@@ -31,15 +31,15 @@ class Server(NamedTuple):
     digest: str
     identity: str
     settings: str
-    is_standard: bool
     is_program: bool
+    takes_variables: bool
 
 
 class Contents(NamedTuple):
     """A plugin's parts, by their absolute paths. One that is rejected has no name.
 
     Attributes:
-        is_standard: Whether it follows Agent Plugins, which has a client skip any skill that is not valid.
+        is_standard: Whether it follows Agent Plugins, which allows only valid skills, and only its own two variables.
         skills: Where a SKILL.md may be.
         commands: Each command's file and name.
         agents: Each agent's file, and the servers whose tools it names.

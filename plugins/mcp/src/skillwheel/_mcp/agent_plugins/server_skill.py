@@ -54,18 +54,19 @@ class PluginServer(Skill):
         from skillwheel._mcp.client.json_file import parse_json
 
         settings = self._server.settings
-        return parse_json(settings if self._server.is_standard else settings.replace("${user_config.", "${input:"))
+        return parse_json(settings if self._plugin.is_standard else settings.replace("${user_config.", "${input:"))
 
     async def _address(self, ctx: RunContext[Any]) -> Program | Endpoint:
         from skillwheel._mcp.agent_plugins import standard, vendor
         from skillwheel._mcp.client.address import Program
+        from skillwheel._mcp.client.entry import Entry
 
         plugin, named = self._plugin, await self._variables(ctx, self._plugin.name)
         data = self._data_folder(ctx) if self._server.is_program else ""
-        if self._server.is_standard:
+        if plugin.is_standard:
             found = standard.address(self._entry(), plugin.real_root, data, named)
         else:
-            found = vendor.address(self._entry(), plugin.real_root, data, named, plugin.defaults)
+            found = vendor.address(Entry.read(self._entry()), plugin.real_root, data, named, plugin.defaults)
         if isinstance(found, Program) and found.cwd and found.cwd.startswith(data + os.sep):
             os.makedirs(found.cwd, exist_ok=True)
         return found

@@ -224,6 +224,7 @@ def _tell_apart(skills: list[Skill]) -> None:
 def _servers(plugins: list[_Plugin], taken: set[str], faults: list[Diagnostic]) -> Iterator[Skill]:
     """Yields each server once, and tells the plugins' skills of theirs."""
     same: dict[str, list[tuple[_Plugin, Server]]] = {}
+    variables: dict[str, object] = {}
     for plugin in plugins:
         if plugin.contents.servers and not plugin.given.trusted:
             untrusted = "its servers are not started, since it came with a project. To trust it, name its folder."
@@ -231,7 +232,10 @@ def _servers(plugins: list[_Plugin], taken: set[str], faults: list[Diagnostic]) 
             continue
         for fields in plugin.contents.servers:
             server = tuple.__new__(Server, fields)
-            same.setdefault(server.identity, []).append((plugin, server))
+            key, env = server.identity, plugin.given.env
+            if env and server.takes_variables and variables.setdefault(key, env) != env:
+                key += plugin.root  # It would otherwise work with another plugin's account or database.
+            same.setdefault(key, []).append((plugin, server))
     named: dict[str, dict[str, str]] = {}
     for users in same.values():
         first, server = users[0]

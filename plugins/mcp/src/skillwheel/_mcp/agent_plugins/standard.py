@@ -125,7 +125,10 @@ def _endpoint(entry: Mapping[str, Any]) -> Endpoint:
 
 def inside(folder: str, path: str, what: str) -> str:
     """Returns the real path of something in a real folder, or raises if it leads elsewhere."""
-    real = "" if "\0" in path else os.path.realpath(os.path.join(folder, path))
+    try:
+        real = os.path.realpath(os.path.join(folder, path))
+    except ValueError:
+        raise SkillError(f"{what} holds a character that no path can have. Remove it.") from None
     if not os.path.join(real, "").startswith(os.path.join(folder, "")):
         raise SkillError(f"{what} leads outside the plugin. Put what it names inside.")
     return real

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 from skillwheel import SkillError
 from skillwheel._mcp.agent_plugins.standard import inside
 from skillwheel._mcp.client.address import Endpoint, Program
 from skillwheel._mcp.client.entry import Entry
 from skillwheel._mcp.client.json_file import JsonObject
-from skillwheel._mcp.client.variables import Variables
+from skillwheel._mcp.client.variables import Variables, has_variable
 
 
 class VariableNotGivenError(SkillError):
@@ -40,14 +40,13 @@ def _own_places(root: str, data: str) -> dict[str, str]:
 
 
 def address(
-    written: Any, root: str, data: str, named: Mapping[str, str], defaults: Mapping[str, str]
+    entry: Entry, root: str, data: str, named: Mapping[str, str], defaults: Mapping[str, str]
 ) -> Program | Endpoint:
     """Returns where a server is. Its variables come from `named`, and never from the environment."""
-    entry = Entry.read(written)
-    entry.settings["headers"] = _headers(entry, named)
+    entry = Entry(entry.settings | {"headers": _headers(entry, named)})
     variables = _PluginVariables(os.path.join(root, ".mcp.json"), root, defaults, named, data=data)
-    if file := entry.text("envfile"):
-        inside(root, variables.expand(os.path.expanduser(file)), "`envFile`")
+    if file := entry.place("envfile", variables):
+        inside(root, file, "`envFile`")
     found = entry.address(variables)
     if isinstance(found, Endpoint):
         return found
@@ -58,12 +57,19 @@ def address(
     return replace(found, argv=[program, *arguments], env=env, cwd=found.cwd or root, filled_in=named)
 
 
-def _headers(entry: Entry, named: Mapping[str, str]) -> Any:
+def takes_variables(entry: Entry) -> bool:
+    """Whether the variables that a plugin is given can make a difference to a server at a URL."""
+    in_codex_keys = not entry.settings.keys().isdisjoint(("envhttpheaders", "bearertokenenvvar"))
+    return in_codex_keys or has_variable(f"{entry.text('url')} {entry.settings.get('headers')}")
+
+
+def _headers(entry: Entry, named: Mapping[str, str]) -> JsonObject:
     """Returns the headers with those that Codex has keys of its own for."""
     fixed, by_variable = (entry.settings.get(key) or JsonObject([]) for key in ("headers", "envhttpheaders"))
     if not (isinstance(fixed, JsonObject) and isinstance(by_variable, JsonObject)):
         raise SkillError("`headers` must be an object of names and values.")
-    fixed.update({name: f"${{{variable}}}" for name, variable in by_variable.items() if str(variable) in named})
+    headers = copy(fixed)
+    headers.update({name: f"${{{variable}}}" for name, variable in by_variable.items() if str(variable) in named})
     if variable := entry.text("bearertokenenvvar"):
-        fixed["Authorization"] = f"Bearer ${{{variable}}}"
-    return fixed
+        headers["Authorization"] = f"Bearer ${{{variable}}}"
+    return headers

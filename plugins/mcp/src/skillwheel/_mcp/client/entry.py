@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 
@@ -29,15 +30,16 @@ _ALIASES = {
     "enabledtools": "includetools",
     "disabledtools": "excludetools",
 }
-_TRANSPORTS: dict[str, Literal["stdio", "http", "sse"]] = {
-    **dict.fromkeys(("stdio", "local"), "stdio"),
+_PROGRAM_TYPES = ("stdio", "local")
+_HTTP_TRANSPORTS: dict[str, Literal["http", "sse"]] = {
     **dict.fromkeys(("http", "streamablehttp", "remote"), "http"),
     "sse": "sse",
 }
 _WITH_ANOTHER_HOME = ("ssh", "wsl")
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
+@lru_cache(256)
 def plain(key: str) -> str:
     """Returns a key without what people vary: case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]", "", key).lower()
@@ -105,29 +107,35 @@ class Entry:
             raise SkillError(f"`{key}` has `{one_line(name, 60)}` twice. Keep one.")
         return {name.strip(): variables.expand(_scalar(key, v)) for name, v in value.items() if v is not None}
 
+    @property
+    def is_program(self) -> bool:
+        """Whether the server is started here. With both a `command` and a `url`, the `type` decides."""
+        kind, url = plain(self.text("type")), self.text("url")
+        if kind and kind not in (*_PROGRAM_TYPES, *_HTTP_TRANSPORTS):
+            raise SkillError("`type` must be stdio, http or sse.")
+        if not kind and bool(url) == bool(self.settings.get("command")):
+            raise SkillError("it needs either a `command` or a `url`.")
+        return kind in _PROGRAM_TYPES if kind else not url
+
     def address(self, variables: Variables) -> Program | Endpoint:
         """Returns where the server is, with variables filled in."""
-        kind, url = plain(self.text("type")), self.text("url")
-        if kind and kind not in _TRANSPORTS:
-            raise SkillError("`type` must be stdio, http or sse.")
-        transport = _TRANSPORTS.get(kind)
-        if not transport and bool(url) == bool(self.settings.get("command")):
-            raise SkillError("it needs either a `command` or a `url`.")
-        if transport != "stdio" and (transport or url):
+        if not self.is_program:
+            transport = _HTTP_TRANSPORTS.get(plain(self.text("type")))
             headers = {name: value.strip() for name, value in self._mapping("headers", variables).items()}
-            return Endpoint(variables.expand(url), headers, transport, variables.used)
+            return Endpoint(variables.expand(self.text("url")), headers, transport, variables.used)
         argv = self._command(variables)
         is_local = PureWindowsPath(argv[0]).stem.lower() not in _WITH_ANOTHER_HOME
         argv += [variables.expand(word, homes=is_local) for word in self.words("args")]
         env = self._env_file(variables) | self._mapping("env", variables)
-        return Program(argv, env, self._place("cwd", variables) or project_of(variables.file), variables.used)
+        return Program(argv, env, self.place("cwd", variables) or project_of(variables.file), variables.used)
 
-    def _place(self, key: str, variables: Variables) -> str | None:
+    def place(self, key: str, variables: Variables) -> str | None:
+        """Returns a setting that names a file or a folder, as an absolute path."""
         path = variables.expand(_path(key, self.text(key)))
         return os.path.normpath(os.path.join(variables.project, os.path.expanduser(path))) if path else None
 
     def _env_file(self, variables: Variables) -> dict[str, str]:
-        if (path := self._place("envfile", variables)) is None:
+        if (path := self.place("envfile", variables)) is None:
             return {}
         from dotenv import dotenv_values
 
@@ -147,7 +155,7 @@ class Entry:
         words = [variables.expand(word) for word in self.words("command")]
         if not words:
             raise SkillError("`command` is empty. Name the program to start.")
-        return [os.path.expanduser(words[0]), *words[1:]]
+        return [os.path.expanduser(_path("command", words[0])), *words[1:]]
 
 
 def _scalar(key: str, value: object) -> str:

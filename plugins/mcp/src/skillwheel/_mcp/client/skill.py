@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from pydantic_ai import AbstractToolset, RunContext
 
 ORIGIN_KIND = "mcp"
-ORIGIN_KINDS = (ORIGIN_KIND, "plugin-server")
 
 ValuesOfRun = Callable[["RunContext[Any]"], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 TokenOfRun = Callable[["RunContext[Any]"], str | Awaitable[str | None] | None]

@@ -24,6 +24,11 @@ _VARIABLE = re.compile(
 _LIST_OF_PATHS = re.compile(r"(?:[\w-]+=)?(?:[/~.]|\$\{?(?:env:)?(?:\w*PATH|HOME|userHome|workspaceFolder)\b)")
 
 
+def has_variable(text: str) -> bool:
+    """Whether a text names a variable in braces."""
+    return "${" in text or "{env:" in text
+
+
 def project_of(file: str) -> str | None:
     """Returns the project that a file in an editor's folder belongs to. One in the home folder belongs to none."""
     project, folder = os.path.split(os.path.dirname(file))

@@ -9,10 +9,12 @@ from mcp import types
 from pydantic_ai import BinaryContent, FileUrl, TextContent, ToolReturn
 from pydantic_core import from_json, to_json
 
+from skillwheel.plugin import storable
+
 
 def text_block(text: str) -> types.TextContent:
     """Returns text as content. A lone surrogate, as in an odd file name, would fail the whole connection."""
-    return types.TextContent(text=text if text.isascii() else text.encode(errors="replace").decode())
+    return types.TextContent(text=storable(text))
 
 
 def failure(message: str) -> types.CallToolResult:

@@ -19,7 +19,8 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 
 from skillwheel import Skill, SkillError, SkillRegistry, discover
-from skillwheel._mcp.client.skill import ORIGIN_KINDS
+from skillwheel._mcp.agent_plugins.server_skill import PluginServer
+from skillwheel._mcp.client.skill import McpSkill
 from skillwheel._mcp.limits import DEFAULT_PORT, MAX_PROCESSES, MAX_TOOLS
 from skillwheel._mcp.server.conversations import IDLE_SECONDS, MAX_CONNECTED, Conversations
 from skillwheel._mcp.server.extension import SkillsExtension
@@ -87,7 +88,7 @@ class SkillsServer:
         )
         self._extension = SkillsExtension(registry, served)
         # Idle clients must not hold every process that another MCP server may have.
-        relays = any(skill.origin.kind in ORIGIN_KINDS for skill in offered)
+        relays = any(isinstance(skill, McpSkill | PluginServer) for skill in offered)
         self._max_connected = MAX_PROCESSES // 2 if relays else MAX_CONNECTED
         pinned = given.get("pin") or ()
         pinned = [pinned] if isinstance(pinned, str) else [name for name in pinned if name in served]

@@ -15,7 +15,7 @@ from mcp.extensions.skills.client import verify_file
 from skillwheel import Skill, SkillError
 from skillwheel.digests import content_digest
 from skillwheel.files import read_bytes
-from skillwheel.plugin import SkillDocument, slugify
+from skillwheel.plugin import SkillDocument, slugify, storable
 
 MAX_CACHED_FILES = 256
 MAX_CACHED_BYTES = 64 * 1024
@@ -127,4 +127,4 @@ def _as_json(value: Any) -> Any:
         return {_as_json(str(key)): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
-    return value if value is None or type(value) in (bool, int) else str(value).encode(errors="replace").decode()
+    return value if value is None or type(value) in (bool, int) else storable(str(value))

@@ -132,7 +132,7 @@ def test_a_folder_is_copied_without_its_links_and_follows_edits(tmp_path):
         (zipped({"notes.txt": "x"}), "no SKILL.md"),
         (zipped({"../SKILL.md": skill_text("up")}), "outside"),
         (zipped({"a/SKILL.md": skill_text("a"), "a/big": bytes(101 * 2**20)}), "100 MiB"),
-        ("no/such/folder", "no SKILL.md"),
+        ("no/such/folder", "No such file"),
         (re.sub(rb"(PK\x01\x02.{4})\x00", b"\\1\x01", upload("locked"), flags=re.S), "has a password"),
     ],
     ids=["damaged", "empty", "escaping", "bomb", "missing", "locked"],
@@ -229,9 +229,22 @@ def test_a_cleared_cache_is_filled_again():
     assert "Count the eggs." in Talk(skills, load("eggs"), user_id="ann").told
 
 
-def test_a_wrong_function_is_the_developers_error():
+@pytest.mark.parametrize("answer", [[5], {"library": b"an upload that has a folder's name"}])
+def test_a_wrong_function_is_the_developers_error(answer):
+    write_skill("library", "private")
     with pytest.raises(SkillError, match="`user_skills` must return folders"):
-        Talk(SkillsCapability(user_skills=lambda ctx: [5]))
+        Talk(SkillsCapability(user_skills=lambda ctx: answer))
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_one_zip_needs_no_list(kind):
+    assert "- eggs:" in Talk(SkillsCapability(user_skills=lambda ctx: kind(upload("eggs")))).told
+
+
+def test_a_path_may_start_at_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_skill(tmp_path / "mine", "eggs")
+    assert "- eggs:" in Talk(only_ann("~/mine"), user_id="ann").told
 
 
 def test_a_skill_made_in_the_conversation_is_a_copy_that_lasts():

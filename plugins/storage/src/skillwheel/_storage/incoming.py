@@ -13,7 +13,7 @@ from skillwheel._storage.manifest import Item, same
 from skillwheel._storage.outgoing import MAX_PACKED_FILE_BYTES
 from skillwheel._storage.state import State
 from skillwheel._storage.tree import Tree, stamp_of
-from skillwheel.plugin import one_line
+from skillwheel.plugin import one_line, storable
 
 PARALLEL_READS = 8
 
@@ -158,5 +158,5 @@ def checked(path: str, item: Item, pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 def _shown(path: str) -> str:
     root, _, rest = path.partition("/")
-    name = one_line(rest.encode(errors="replace").decode(), 200)
+    name = one_line(storable(rest), 200)
     return repr(name) if root == "files" else f"the conversation's record {name!r}"

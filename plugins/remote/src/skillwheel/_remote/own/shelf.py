@@ -102,7 +102,7 @@ def _real(source: bytes | Path) -> bytes | Path:
     """The application named this path itself, so it may be a link, or a zip on disk."""
     if isinstance(source, bytes):
         return source
-    return read_bytes(source, MAX_SKILL_BYTES) if os.path.isfile(source) else Path(os.path.realpath(source))
+    return Path(os.path.realpath(source)) if os.path.isdir(source) else read_bytes(source, MAX_SKILL_BYTES)
 
 
 def _key(source: bytes | Path) -> object:

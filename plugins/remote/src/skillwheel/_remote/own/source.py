@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -30,6 +30,9 @@ _QUICK_BYTES = 1024 * 1024
 
 _MAX_PROBLEMS_TOLD = 10
 _RECORDS = "skills"
+_NOT_A_LIST = (str, bytes, bytearray, memoryview, Mapping)
+"""The keys of a mapping may be the names of uploads, which must not be taken for paths on this machine."""
+
 _OVER_THE_BOUND = Unpacked((), [f"a user's skills may hold {MAX_USER_BYTES // 2**20} MiB in all."])
 _NEEDS_A_FOLDER = "Put the skill in a folder of its own inside the working folder, and load that."
 
@@ -43,7 +46,7 @@ class OwnSkills:
     async def given(self, call: SkillCall) -> tuple[list[Skill], list[str]]:
         answer = ask(call.ctx) if (ask := call.options["user_skills"]) else None
         sources: object = await answer if inspect.isawaitable(answer) else answer
-        several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+        several = isinstance(sources, Iterable) and not isinstance(sources, _NOT_A_LIST)
         listed = cast(Iterable[object], sources) if several else [] if sources is None else [sources]
         wanted = list(map(_checked, islice(listed, MAX_USER_SKILLS + 1)))
         is_quick = sum(len(source) if isinstance(source, bytes) else _QUICK_BYTES for source in wanted) < _QUICK_BYTES
@@ -147,5 +150,5 @@ def _checked(source: object) -> bytes | Path:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
+        return Path(os.path.expanduser(source)).absolute()
     raise SkillError(f"`user_skills` must return folders, or the bytes of zips, not {type(source).__name__}.")

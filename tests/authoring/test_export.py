@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from skillwheel import default_locations, discover
 from skillwheel.testing import SkillTester
 from support.environments import cli
-from support.skills import write_files, write_package, write_skill
+from support.plugins import remote, write_plugin
+from support.skills import skill_text, write_files, write_package, write_skill
 
 CODE = """
 from pydantic_ai import Tool
@@ -211,3 +212,12 @@ def test_it_goes_on_after_it_was_killed_at_any_point(export, work):
         publish("three")
         assert export(*options) == {"tea": "written"} and snapshot(".agents") == expected
     assert step > 5
+
+
+@pytest.mark.parametrize("to", ["agents", "plugin"])
+def test_what_a_vendor_plugins_skill_loses_is_named(skillwheel, to):
+    files = {"skills/chore/SKILL.md": skill_text("chore", body="See [notes](../../NOTES.md)."), "NOTES.md": "Shared."}
+    root = write_plugin("vendor", "kit", layout="claude", skills=[], servers={"api": remote()}, files=files)
+    printed = skillwheel("export", "chore", "--agent-plugins", root, "--to", to).stdout
+    assert "outside its folder: ../../NOTES.md." in printed
+    assert "the MCP servers of its plugin are not part of it: api." in printed

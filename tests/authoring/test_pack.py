@@ -15,6 +15,7 @@ from packaging.metadata import Metadata
 from skillwheel import discover
 from skillwheel.testing import SkillTester
 from support.environments import run, uv
+from support.plugins import remote, write_plugin
 from support.skills import skill_text, write_files, write_skill
 
 pytestmark = pytest.mark.filterwarnings("ignore::skillwheel.SkillWarning")
@@ -226,3 +227,13 @@ def test_refusals_name_their_cause(pack, files, options, cause):
 def test_the_author_of_scripts_hears_what_must_be_installed_to_run_them(pack, file, is_told):
     write_skill(".", "app", files={file: "print(1)"})
     assert ("pip install ./core ./skills-workspace" in " ".join(pack("app").stderr.split())) is is_told
+
+
+def test_what_a_vendor_plugin_loses_is_named(pack):
+    body = "See [notes](../../NOTES.md), [the other](../other/SKILL.md) and [an example](../none.md)."
+    files = {"skills/chore/SKILL.md": skill_text("chore", body=body), "NOTES.md": "Shared."}
+    root = write_plugin("vendor", "kit", layout="claude", skills=["other"], servers={"api": remote()}, files=files)
+    printed = pack(root).stderr
+    assert "chore links to files outside its folder, which are not packed: ../../NOTES.md.\n" in printed
+    assert "no server, command or agent" in printed
+    assert pack(root / "skills/other").stderr == ""

@@ -12,6 +12,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from skillwheel import Skill, SkillError
+from skillwheel._authoring.checks.links import links_left_behind
 from skillwheel._authoring.contents import Selection, read_file
 from skillwheel._authoring.distributions import Package
 from skillwheel._authoring.naming import distribution_name
@@ -36,7 +37,7 @@ _SAYS_NOTHING = frozenset({"skills", ".agents", ".claude", ".skillwheel", ".gith
 def make_package(
     skills: Sequence[Skill], selection: Selection, name: str | None = None, version: str | None = None
 ) -> tuple[Package, list[str]]:
-    """Returns the package of these skills, and what its author should know about its dependencies."""
+    """Returns the package of these skills, and what its author should know about what it needs or lacks."""
     only = skills[0] if len(skills) == 1 else None
     name, version = _name(name, only, selection.root), _version(version, only)
     needs, contents, size = PackageRequirements(), {}, 0
@@ -50,6 +51,11 @@ def make_package(
     for skill_name, files in contents.items():
         if modules := undeclared_imports({path: file.data for path, file in files.items()}, dependencies):
             needs.notes.append(describe_undeclared(skill_name, modules))
+    for skill in skills:
+        if links := links_left_behind(skill, contents):
+            needs.notes.append(f"{skill.name} links to files outside its folder, which are not packed: {links}.")
+    if any(selection.root.glob(".*-plugin/plugin.json")) or (selection.root / "plugin.json").exists():
+        needs.notes.append("Only the skills of a vendor plugin are packed, and no server, command or agent.")
     if any(is_run(script) for skill in skills for script in Inventory.of(skill).scripts):
         needs.notes.append(_NEEDS_A_RUNNER)
     summary = only.description if only else f"{len(skills)} Agent Skills: {', '.join(contents)}"

@@ -60,7 +60,8 @@ def _export(registry: SkillRegistry, names: tuple[str, ...], destination: Path) 
     from skillwheel._authoring.export.skills import export_skill, remove_stale
 
     skills = [registry[name] for name in names] or list(registry.values())
-    outcomes = [export_skill(skill, destination, named=bool(names)) for skill in console.progress(skills, "Exporting")]
+    beside = {skill.name for skill in skills}
+    outcomes = [export_skill(s, destination, beside, named=bool(names)) for s in console.progress(skills, "Exporting")]
     if not names:
         console.echo_diagnostics(fault for fault in registry.diagnostics if fault.kind == "skipped")
         outcomes += remove_stale(registry, destination)

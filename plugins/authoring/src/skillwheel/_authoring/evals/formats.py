@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from skillwheel import SkillError
-from skillwheel.plugin import one_line
+from skillwheel.plugin import one_line, storable
 
 MAX_CHARACTERS = 10_000_000
 """Of one file's values once YAML's aliases are written out, which could otherwise fill the memory."""
@@ -54,7 +54,7 @@ class _Tidier:
             return [self.tidy(item, depth + 1) for item in value]
         if not isinstance(value, dict):
             # A lone surrogate, from half of an escaped emoji, could be neither sent nor printed.
-            return value.encode(errors="replace").decode() if isinstance(value, str) else value
+            return storable(value) if isinstance(value, str) else value
         merged = self.tidy(value.get("<<", []), depth + 1)
         bases = merged if isinstance(merged, list) else [merged]
         inherited = {key: item for base in reversed(bases) if isinstance(base, dict) for key, item in base.items()}

@@ -64,13 +64,13 @@ def remove_stale_plugins(destination: Path) -> Iterator[ExportResult]:
 
 def _export(name: str, skills: list[Skill], destination: Path) -> ExportResult:
     files: dict[str, File] = {}
-    served, notes = [], []
+    served, notes, folders = [], [], set(map(folder_name, skills))
     try:
         for skill in skills:
             listing = listing_of(skill)
             own, secrets = portable_files(skill, listing, partial(server_guide, server=name))
             files |= {f"skills/{folder_name(skill)}/{path}": file for path, file in own.items()}
-            notes += notes_on(listing, secrets)
+            notes += notes_on(skill, listing, secrets, folders)
             if listing and (listing.tools or listing.unknown):
                 served.append(skill)
                 if asking := [tool.name for tool in listing.tools if tool.definition.kind == "unapproved"]:

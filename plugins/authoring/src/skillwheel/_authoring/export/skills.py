@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skillwheel import Skill, SkillError, SkillRegistry
+from skillwheel._authoring.checks.links import links_left_behind
 from skillwheel._authoring.export.folder import ExportedFolder, exported_folders
 from skillwheel._authoring.export.guides import shell_guide
 from skillwheel._authoring.export.portable import folder_name, portable_files
@@ -25,8 +26,8 @@ class ExportResult(NamedTuple):
     note: str = ""
 
 
-def export_skill(skill: Skill, destination: Path, *, named: bool) -> ExportResult:
-    """Writes one skill's folder. `named` says that the user asked for this very skill."""
+def export_skill(skill: Skill, destination: Path, beside: Collection[str], *, named: bool) -> ExportResult:
+    """Writes one skill's folder, `beside` those of others. `named` says that the user asked for this very skill."""
     if skill.path and skill.path.resolve().is_relative_to(destination.resolve()):
         return ExportResult(skill.name, "skipped", "it is in that folder already.")
     folder = ExportedFolder(destination / folder_name(skill))
@@ -38,7 +39,8 @@ def export_skill(skill: Skill, destination: Path, *, named: bool) -> ExportResul
         changed = folder.write(skill.name, skill.origin.distribution, files)
     except (SkillError, OSError) as error:
         return ExportResult(skill.name, "failed", str(error))
-    return ExportResult(skill.name, "written" if changed else "unchanged", " ".join(notes_on(listing, secrets)))
+    notes = notes_on(skill, listing, secrets, beside)
+    return ExportResult(skill.name, "written" if changed else "unchanged", " ".join(notes))
 
 
 def why_only_by_name(skill: Skill) -> str | None:
@@ -50,10 +52,16 @@ def why_only_by_name(skill: Skill) -> str | None:
     return "a coding agent has file and shell tools of its own. Name it." if skill.companion else None
 
 
-def notes_on(listing: Listing | None, secrets: list[str]) -> list[str]:
+def notes_on(skill: Skill, listing: Listing | None, secrets: list[str], beside: Collection[str]) -> list[str]:
     """Returns what an export lacks."""
     notes = [f"left out what may hold credentials: {one_line(', '.join(secrets), 300)}."] if secrets else []
-    return notes + ([f"its tools are not listed: {listing.unknown}"] if listing and listing.unknown else [])
+    if links := links_left_behind(skill, beside):
+        notes.append(f"left out what it links to outside its folder: {links}.")
+    if skill.servers:
+        notes.append(f"the MCP servers of its plugin are not part of it: {one_line(', '.join(skill.servers), 300)}.")
+    if listing and listing.unknown:
+        notes.append(f"its tools are not listed: {listing.unknown}")
+    return notes
 
 
 def listing_of(skill: Skill) -> Listing | None:

@@ -171,6 +171,11 @@ def test_files_are_produced_after_their_folder_was_closed():
     ] == ["f"]
 
 
+def test_a_virtual_environment_of_any_name_is_not_produced():
+    result = Replica("a").play(shell("python -m venv --without-pip tools"), shell("touch tools/bin/a tools.txt"))
+    assert [path.name for path in files_produced(result)] == ["tools.txt"]
+
+
 def test_many_files_are_all_listed_and_add_little_to_the_history():
     few, many = (
         Replica("a").play(shell(f"seq {count} | xargs touch"), conversation_id=str(count)) for count in (200, 4000)

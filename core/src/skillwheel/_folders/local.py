@@ -5,6 +5,7 @@ import re
 import stat
 import time
 import unicodedata
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -67,3 +68,10 @@ def take_snapshot(root: Path, *, ours: bool = True) -> Snapshot | None:
             elif path:
                 files[path] = status.st_size, status.st_mtime_ns
     return Snapshot(files, max(content, disk - _UNCOUNTED_OVERHEAD_BYTES))
+
+
+def without_tools_files(names: Collection[str], folder: Snapshot) -> list[str]:
+    """Returns the names in order, less those in a tool's own folder, such as `.git` or a virtual environment."""
+    marks = (name for name in folder.files if name.endswith("/pyvenv.cfg")) if names else ()
+    environments = tuple(mark.removesuffix("pyvenv.cfg") for mark in marks)
+    return sorted(n for n in names if PASSED_OVER.isdisjoint(n.split("/")) and not n.startswith(environments))

@@ -18,9 +18,9 @@ from pydantic_ai import workspaces
 
 from skillwheel._errors import SkillError, SkillNotFoundError
 from skillwheel._folders.disk import Disk
-from skillwheel._folders.local import BLOCK_BYTES, Snapshot, safe_name, split_suffix, take_snapshot
+from skillwheel._folders.local import BLOCK_BYTES, Snapshot, safe_name, split_suffix, take_snapshot, without_tools_files
 from skillwheel._folders.store import WorkingCopy
-from skillwheel._format.files import PASSED_OVER, is_env_file
+from skillwheel._format.files import is_env_file
 from skillwheel._names import one_line
 from skillwheel.trees import open_inside, try_lock, writing_inside
 
@@ -285,7 +285,7 @@ class WorkingFolder:
                 return self._written
             self._before = after
             changed = {*self._written, *(name for name, now in after.files.items() if before.files.get(name) != now)}
-            return sorted(name for name in changed & after.files.keys() if PASSED_OVER.isdisjoint(name.split("/")))
+            return without_tools_files(changed & after.files.keys(), after)
 
         names = await anyio.to_thread.run_sync(look) if self._copy or self._before else self._written
         self._written = {}

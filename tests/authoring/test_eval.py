@@ -219,6 +219,14 @@ def test_each_run_has_a_fresh_confined_folder_whose_files_are_judged(evaluate, t
     assert not (tmp_path / "out.txt").exists() and set(data_dir().rglob("*")) == before
 
 
+def test_nothing_is_written_to_the_applications_store(evaluate, tmp_path, monkeypatch):
+    (bucket := tmp_path / "bucket").mkdir()
+    monkeypatch.setenv("SKILLWHEEL_STORE", bucket.as_uri())
+    tea(tmp_path, [trigger("Brew")])
+    report, _ = evaluate(lambda request: load("tea"), "tea")
+    assert (report["triggers"]["passed"], list(bucket.iterdir())) == (1, [])
+
+
 def test_with_no_workspace_skill_the_inputs_are_in_the_prompt(evaluate, tmp_path):
     check = {"type": "output_contains", "value": "oolong"}
     tea(tmp_path, [{"prompt": "Which?", "files": ["in.txt"], "assertions": [check]}], {"evals/files/in.txt": "oolong"})

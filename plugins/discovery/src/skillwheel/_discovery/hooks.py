@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skillwheel.plugin import Option, Report, SkillRegistry, hookimpl
-
-if TYPE_CHECKING:
-    pass
 
 
 @hookimpl

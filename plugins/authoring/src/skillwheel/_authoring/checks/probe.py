@@ -21,11 +21,9 @@ from packaging.requirements import Requirement
 from skillwheel import Diagnostic, Skill, SkillError
 from skillwheel._authoring.checks.declarations import line_of
 from skillwheel._authoring.checks.mentions import missing_tools
-from skillwheel._authoring.checks.validation import Finding, validate_file
+from skillwheel._authoring.checks.validation import FOLDER_RULE, Finding, validate_file
 from skillwheel._authoring.tools import ListedTool, Listing, list_tools
 from skillwheel.plugin import SkillDocument, SkillEntryPoint, ToolContract, slugify, suggest
-
-_FOLDER_RULE = "`name` must be the name of the skill's folder"
 
 
 def check_entry(entry: SkillEntryPoint, *, must_be_in_site: bool) -> Iterator[Finding]:
@@ -69,7 +67,7 @@ def _check_text(entry: SkillEntryPoint, file: Path) -> Iterator[Finding]:
     if differs:
         yield _names_differ(entry, file, document.key_lines["name"], name)
     for finding in validate_file(str(file)):
-        if not finding.message.startswith(_FOLDER_RULE):
+        if not finding.message.startswith(FOLDER_RULE):
             yield finding
         elif not differs:
             # A package may keep SKILL.md in its module's own folder, though other tools will not take it from there.

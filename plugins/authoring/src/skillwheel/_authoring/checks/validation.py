@@ -16,6 +16,7 @@ from skillwheel._authoring.checks.links import broken_links
 from skillwheel.plugin import SkillDocument, one_line, slugify
 
 SPECIFIED_KEYS = frozenset({"name", "description", "license", "compatibility", "metadata", "allowed-tools"})
+FOLDER_RULE = "`name` must be the name of the skill's folder"
 
 _FLOW_STYLE = re.compile(r"^ *(?:[\w-]+:\s+|- )[\[{]", re.MULTILINE)
 
@@ -78,7 +79,7 @@ def _broken_rules(path: str, document: SkillDocument) -> Iterator[tuple[int, str
         if name[: SkillDocument.MAX_NAME_LENGTH].rstrip("-") != slugify(name) or name.endswith("-"):
             yield lines["name"], f"`name` may hold only lower-case letters, digits and single hyphens: {slugify(name)}."
         elif SkillDocument.is_skill_file(path) and name != unicodedata.normalize("NFKC", Path(path).parent.name):
-            yield lines["name"], f"`name` must be the name of the skill's folder, {Path(path).parent.name!r}."
+            yield lines["name"], f"{FOLDER_RULE}, {Path(path).parent.name!r}."
 
 
 def _unportable(document: SkillDocument) -> Iterator[tuple[int, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -78,6 +79,7 @@ def evaluate(
     else:
         from skillwheel._authoring.evals.experiment import Plan, run_suite
 
+        os.environ.pop("SKILLWHEEL_STORE", None)  # Each run would leave its trace in the application's store.
         plan = Plan(resolve_model(model), resolve_model(judge or model), repeat, concurrency, approve)
         with redirect_stdout(sys.stderr):  # What a skill prints must not spoil the JSON.
             triggers, tasks = run_suite(registry, skill, suite, plan)

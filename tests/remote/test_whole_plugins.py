@@ -150,6 +150,14 @@ def test_a_lock_remembers_the_flag():
     assert list(found("vendor", lock="skills.lock", strict=True)) == ["a:chore", "b:chore", "local", "local-server"]
 
 
+def test_a_lock_covers_servers_that_differ_only_in_their_variables():
+    for name in ("a", "b"):
+        write_plugin("vendor", name, skills=[], servers={"db": {"type": "stdio", "command": "uvx", "args": ["db"]}})
+    command("lock", "--no-packages", "--agent-plugins", "vendor/a=A_KEY", "--agent-plugins", "vendor/b=B_KEY")
+    assert "up to date" in command("lock", "--check")
+    assert list(found("vendor/a=A_KEY", "vendor/b=B_KEY", lock="skills.lock", strict=True)) == ["db", "db-server"]
+
+
 def test_a_submodule_that_is_not_followed_is_named(repository):
     def add_submodule():
         repository.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},skills/rota")

@@ -21,6 +21,12 @@ _PATH_OPTIONS = ("directories", "mcp_config", "agent_plugins")
 _PLUGIN_OPTIONS = ("bundled", "mcp_config", "agent_plugins")
 
 
+def _apart_from_variables(given: str | os.PathLike[str]) -> tuple[str, str]:
+    """Splits `FOLDER=NAME,NAME` before the sign. The names decide which servers plugins share, so they are kept."""
+    path, sign, names = (text := os.fspath(given)).rpartition("=")
+    return (path, sign + names) if sign and not os.path.exists(text) else (text, "")
+
+
 def _remembers_selection(command: Callable[..., None]) -> Callable[..., None]:
     """Where no option says which skills to read, uses those that made the lock file."""
 
@@ -32,8 +38,6 @@ def _remembers_selection(command: Callable[..., None]) -> Callable[..., None]:
 
         of_plugins = options.pop("plugin_options", {})
         options |= {key: of_plugins.pop(key, ()) for key in _PLUGIN_OPTIONS}
-        # The variables after `=` are for a server, and no plugin's server is started here.
-        options["agent_plugins"] = [p if os.path.exists(p) else p.rsplit("=", 1)[0] for p in options["agent_plugins"]]
         if "lock" in of_plugins:
             raise click.UsageError("Name the lock file with --file. --locked would hide the very skills that changed.")
         folder = Path(os.path.abspath(file)).parent
@@ -43,10 +47,12 @@ def _remembers_selection(command: Callable[..., None]) -> Callable[..., None]:
         if remembered and not any(options[key] for key in SELECTION):
             options |= remembered
             for key in _PATH_OPTIONS:
-                paths = [folder / os.path.expanduser(path) for path in remembered[key]]
-                options[key] = [path for path in paths if path.exists()]
+                places = map(_apart_from_variables, [folder / os.path.expanduser(path) for path in remembered[key]])
+                options[key] = [path + variables for path, variables in places if os.path.exists(path)]
         selection = {key: options[key] for key in SELECTION}
-        selection |= {key: [portable_path(path, folder) for path in options[key]] for key in _PATH_OPTIONS}
+        for key in _PATH_OPTIONS:
+            places = map(_apart_from_variables, options[key])
+            selection[key] = [portable_path(path, folder) + variables for path, variables in places]
         if (added := folder / PROJECT_FOLDER / SKILLS_FOLDER).is_dir():
             options["directories"] = [*options["directories"], added]
         if (added := folder / PROJECT_FOLDER / PLUGINS_FOLDER).is_dir():

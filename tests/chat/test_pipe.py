@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from skillwheel._authoring.chat.markdown import MarkdownStream
 from support.environments import cli, run
+from support.first_use import first_results
 from support.providers import ProviderServer
 from support.skills import write_package, write_skill
 
@@ -91,6 +92,14 @@ def test_streamed_markdown_reads_as_it_would_whole(lines, size):
         return [(token.type, token.content.strip()) for token in parser.parse(source)]
 
     assert [token for block in blocks for token in shape(block)] == shape(text)
+
+
+def test_the_display_and_the_answer_can_meet_the_first_link_at_once():
+    links = 'render("*See* [this](https://example.com/a) <https://example.com/%41>").parsed[1].children'
+    found = first_results(
+        "from skillwheel._authoring.chat.markdown import render", f"[t.attrs['href'] for t in {links} if t.attrs]"
+    )
+    assert found == [["https://example.com/a", "https://example.com/%41"]] * len(found)
 
 
 def refusing(server, is_refused):

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from skillwheel import SkillError
 from skillwheel.sections import read_page, split_pages, split_sections
+from support.first_use import first_results
 
 GUIDE = """\
 Before.
@@ -155,3 +156,9 @@ def test_sections_start_where_a_full_parser_finds_headings(pieces):
 
 def test_a_text_too_long_to_parse_is_still_split_at_plain_headings():
     assert titles("<div>\n" * 100_000 + "\n# One\n```\n# no\n```\n## Two") == ["One", "Two"]
+
+
+def test_threads_can_split_the_first_texts_of_a_process_at_once():
+    text = "The *guide* to [this](https://example.com/a) <https://example.com/%41>\n===\n\nText."
+    titles = first_results("from skillwheel.sections import split_sections", f"split_sections({text!r})[0].title")
+    assert set(titles) == {"The guide to this https://example.com/A"}

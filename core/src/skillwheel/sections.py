@@ -28,6 +28,10 @@ _MAX_PARSED_TITLE_CHARS = 300_000
 
 _BLOCKS = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).enable("table").disable("inline")
 _INLINE = MarkdownIt("commonmark")
+# A parser builds its tables at their first use, when another thread would find them half built.
+for _parser in (_BLOCKS, _INLINE):
+    _parser.parse("<http://a>")
+
 _LINE_END = re.compile(r"\r\n?|\n")
 _FRONTMATTER = re.compile(
     r"---[ \t]*\r?\n(?=(?:#[^\n]*\n)*+[\w\"'.-]+[ \t]*:).*?\n(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL

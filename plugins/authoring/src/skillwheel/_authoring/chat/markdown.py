@@ -13,6 +13,7 @@ from skillwheel.plugin import printable
 
 # With these rules on, rich would drop `List<String>` as a tag, and a link's definition in a later block.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+_PARSER.parse("<http://a>")  # Builds its tables now, or the display's thread could find them half built.
 _UNSETTLED_LINES_SHOWN = 200
 
 

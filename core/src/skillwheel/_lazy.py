@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 _MODULES = """
     _agent.durable _agent.events _agent.history.edits _agent.produced _agent.subagents _calls.operations _calls.paging
-    _calls.session _calls.transfers _catalog.specifications _catalog.usage _folders.disk _folders.store _folders.working
+    _calls.session _calls.transfers _catalog.specifications _catalog.usage _folders.disk _folders.working
     _format.entries _loading.behaviour _loading.versions _providers.files
 """
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from skillwheel._agent.history import edits
     from skillwheel._calls import operations, paging, session, transfers
     from skillwheel._catalog import specifications, usage
-    from skillwheel._folders import disk, store, working
+    from skillwheel._folders import disk, working
     from skillwheel._format import entries
     from skillwheel._loading import behaviour, versions
     from skillwheel._providers import files

@@ -19,6 +19,7 @@ from skillwheel import SkillError, WorkingFolder
 from skillwheel.commands import read_skill_file, skills_in_use
 from skillwheel.files import page_end
 from skillwheel.media import for_model
+from skillwheel.plugin import storable
 
 PAGE_CHARACTERS = 40_000
 MAX_PDF_BYTES = 20 * 1024 * 1024
@@ -102,7 +103,7 @@ def _listing(folder: WorkingFolder, path: str) -> str | None:
         names = sorted(entry.name + ("/" if os.path.isdir(entry) else "") for entry in place.iterdir())
     except OSError as error:
         raise SkillError(f"The folder cannot be listed: {error.strerror}.") from error
-    return "\n".join(names).encode(errors="replace").decode()
+    return storable("\n".join(names))
 
 
 def _shown(path: str, data: bytes, offset: int, pages: str | None, encoding: str | None) -> Any:

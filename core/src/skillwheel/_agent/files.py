@@ -14,6 +14,9 @@ from skillwheel import _lazy
 from skillwheel._errors import SkillError, SkillNotFoundError
 from skillwheel._host.host import Host
 
+if TYPE_CHECKING:
+    from skillwheel._folders.store import Store
+
 
 class ConversationFiles:
     """The methods that the toolset and the capability share. Give each the `user_id` that the runs have."""
@@ -79,7 +82,7 @@ class ConversationFiles:
             await folder.finish()
 
     @property
-    def store(self) -> _lazy.store.Store | None:
+    def store(self) -> Store | None:
         """What the application's replicas share, if it gave `store=`."""
         return self.host.disk.store
 

@@ -19,10 +19,7 @@ from skillwheel._catalog.skill import Skill
 from skillwheel._errors import Diagnostic, MissingSettingsError, SkillError
 from skillwheel._format.secret_values import secrets_in, texts_in
 from skillwheel._host.host import Host
-from skillwheel._loading.failures import (
-    CONTROL_FLOW,
-    log_failure,
-)
+from skillwheel._loading.failures import CONTROL_FLOW, log_failure
 from skillwheel._loading.lifespan import LifespanTask
 from skillwheel._names import redact, setting_variable, storable
 

@@ -18,11 +18,7 @@ from skillwheel._calls.skill_call import SkillCall
 from skillwheel._calls.state import restore_state, save_state
 from skillwheel._errors import SkillError
 from skillwheel._loading.behaviour import Behaviour
-from skillwheel._loading.failures import (
-    UNLIMITED_RETRIES,
-    ForgivingValidator,
-    as_tool_failure,
-)
+from skillwheel._loading.failures import UNLIMITED_RETRIES, ForgivingValidator, as_tool_failure
 from skillwheel._loading.lifespan import open_deps
 from skillwheel._names import SKILL_METADATA_KEY, tool_name
 

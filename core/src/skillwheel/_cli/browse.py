@@ -9,15 +9,19 @@ from skillwheel._catalog.menu import MENU_BUDGET
 from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._catalog.skill import Skill
 from skillwheel._cli.common import reads_skills, skill_record
-from skillwheel._cli.console import complete_skills, echo, echo_diagnostics, echo_json, echo_table, json_option
+from skillwheel._cli.console import (
+    complete_skills,
+    echo,
+    echo_diagnostics,
+    echo_json,
+    echo_skipped,
+    echo_table,
+    json_option,
+)
 
 
 def _echo_skills(skills: Iterable[Skill]) -> None:
     echo_table(("NAME", "FROM", "DESCRIPTION"), ((s.name, str(s.origin), s.description) for s in skills))
-
-
-def _echo_skipped(registry: SkillRegistry) -> None:
-    echo_diagnostics(fault for fault in registry.diagnostics if fault.kind == "skipped")
 
 
 @click.command("list")
@@ -78,7 +82,7 @@ def search(registry: SkillRegistry, query: tuple[str, ...], limit: int, as_json:
         _echo_skills(skills)
     else:
         echo("No skill matches.")
-    _echo_skipped(registry)
+    echo_skipped(registry)
 
 
 @click.command()
@@ -88,4 +92,4 @@ def search(registry: SkillRegistry, query: tuple[str, ...], limit: int, as_json:
 def prompt(registry: SkillRegistry, query: tuple[str, ...], budget: int) -> None:
     """Print the menu that a model sees, with the shortlist for QUERY in a large library."""
     echo(registry.prompt(" ".join(query) or None, budget=budget))
-    _echo_skipped(registry)
+    echo_skipped(registry)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from skillwheel._catalog.discovery import discover
+from skillwheel._catalog.registry import SkillRegistry
 from skillwheel._errors import Diagnostic, SkillError
 from skillwheel._names import one_line, printable
 
@@ -48,6 +49,12 @@ def echo_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
     """Prints faults on the error stream."""
     for diagnostic in diagnostics:
         echo(f"{diagnostic.kind}: {diagnostic}", err=True)
+
+
+def echo_skipped(registry: SkillRegistry) -> list[Diagnostic]:
+    """Prints why skills were left out of a registry, and returns those faults."""
+    echo_diagnostics(skipped := [fault for fault in registry.diagnostics if fault.kind == "skipped"])
+    return skipped
 
 
 def announce(work: str) -> None:

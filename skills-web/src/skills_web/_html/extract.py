@@ -8,6 +8,7 @@ from skills_web._html.main_content import keep_main_content
 from skills_web._html.rendering import shown_body, write_out_fields_and_frames
 from skills_web._html.tidy import tidy
 from skills_web._urls import absolute_url
+from skillwheel.plugin import storable
 
 _BARE_CHARS = 200
 
@@ -28,7 +29,7 @@ def extract(html: str | bytes, url: str = "", *, whole_page: bool = False) -> st
         whole_page: Keep navigation, sidebars, comments and footers too.
     """
     if isinstance(html, str):
-        html = html.encode(errors="replace").decode()  # resiliparse refuses a lone surrogate.
+        html = storable(html)  # resiliparse refuses a lone surrogate.
     markdown = _to_markdown(html, url, whole_page=whole_page)
     if whole_page or len(markdown) >= _BARE_CHARS:
         return markdown

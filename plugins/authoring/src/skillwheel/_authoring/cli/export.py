@@ -63,7 +63,7 @@ def _export(registry: SkillRegistry, names: tuple[str, ...], destination: Path) 
     beside = {skill.name for skill in skills}
     outcomes = [export_skill(s, destination, beside, named=bool(names)) for s in console.progress(skills, "Exporting")]
     if not names:
-        console.echo_diagnostics(fault for fault in registry.diagnostics if fault.kind == "skipped")
+        console.echo_skipped(registry)
         outcomes += remove_stale(registry, destination)
     return outcomes
 
@@ -75,7 +75,7 @@ def _as_plugins(registry: SkillRegistry, names: tuple[str, ...], destination: Pa
         return _remove(tuple(plugin_name(registry[name]) if name in registry else name for name in names), destination)
     outcomes = list(export_plugins(registry, [registry[name] for name in names], destination))
     if not names:
-        console.echo_diagnostics(fault for fault in registry.diagnostics if fault.kind == "skipped")
+        console.echo_skipped(registry)
         outcomes += remove_stale_plugins(destination)
     return outcomes
 

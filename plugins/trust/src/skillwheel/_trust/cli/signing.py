@@ -56,8 +56,7 @@ def verify(registry: SkillRegistry, paths: tuple[str, ...], as_json: bool, **tru
             results.append({"name": name, "signer": check(), "refused": None})
         except SkillError as error:
             results.append({"name": name, "signer": None, "refused": str(error)})
-    skipped = [] if paths else [fault for fault in registry.diagnostics if fault.kind == "skipped"]
-    console.echo_diagnostics(skipped)
+    skipped = [] if paths else console.echo_skipped(registry)
     if not results:
         raise SkillError("There are no skills to verify. Name a folder or a wheel.")
     if as_json:

@@ -29,6 +29,7 @@ def first_request(skills, prompt, **options):
         "Warum ist meine Abfrage so langsam?",
         "Was ist das?",
         "Größe ist 5",
+        "Danke, das passt",
         "La factura de mi cliente no llega.",
         "你好吗？",
     ],
@@ -52,6 +53,7 @@ def test_a_products_name_is_shown_and_not_acted_on():
         "split x^2 - 5x = y",
         "complain grumble moan gripe",
         "São Paulo customers",
+        "AI neural network",
         "Los Angeles Las Vegas reviews",
     ],
 )

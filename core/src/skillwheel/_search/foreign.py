@@ -31,7 +31,8 @@ def is_foreign(text: str, documents_with: Callable[[str], int], total: int, *, i
     counts = list(map(documents_with, analyzer(stemmed=False).analyze(" ".join(content if is_english else others))))
     # Keywords have no function words and may all be rare, so it takes a sign of another language too.
     is_mostly_unknown = len(others) >= _SENTENCE_WORDS and counts.count(0) >= len(words) / 2
-    has_other_words = not_english > 1 or (english > 1 and not is_english)
+    # One function word can be "AI" or "de novo", so it counts only beside a word that no document has.
+    has_other_words = not_english > 1 or (not_english == 1 and 0 in counts) or (english > 1 and not is_english)
     has_sign = has_other_words or is_mostly_unknown or not "".join(others).isascii()
     common = sum(count > max(1, COMMON_WORD_SHARE * total) for count in counts)
     seems_foreign = has_sign and common + (english if is_english else 0) < len(words) / 2

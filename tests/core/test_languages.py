@@ -53,7 +53,9 @@ def test_a_products_name_is_shown_and_not_acted_on():
         "split x^2 - 5x = y",
         "complain grumble moan gripe",
         "São Paulo customers",
-        "AI neural network",
+        "shrink AI network",
+        "summarize example.com reviews",
+        "grumbles per the reviews",
         "Los Angeles Las Vegas reviews",
     ],
 )

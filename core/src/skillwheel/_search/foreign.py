@@ -31,12 +31,19 @@ def is_foreign(text: str, documents_with: Callable[[str], int], total: int, *, i
     counts = list(map(documents_with, analyzer(stemmed=False).analyze(" ".join(content if is_english else others))))
     # Keywords have no function words and may all be rare, so it takes a sign of another language too.
     is_mostly_unknown = len(others) >= _SENTENCE_WORDS and counts.count(0) >= len(words) / 2
-    # One function word can be "AI" or "de novo", so it counts only beside a word that no document has.
-    has_other_words = not_english > 1 or (not_english == 1 and 0 in counts) or (english > 1 and not is_english)
+    # One function word can be "de novo", so it counts only beside a word that no document has.
+    has_one_word = not english and 0 in counts and _has_function_word(text)
+    has_other_words = not_english > 1 or has_one_word or (english > 1 and not is_english)
     has_sign = has_other_words or is_mostly_unknown or not "".join(others).isascii()
     common = sum(count > max(1, COMMON_WORD_SHARE * total) for count in counts)
     seems_foreign = has_sign and common + (english if is_english else 0) < len(words) / 2
     return seems_foreign and not (is_english and _is_english_apart_from_names(text, documents_with))
+
+
+def _has_function_word(text: str) -> bool:
+    """Whether one stands by itself in lower case, as those in "AI" and "example.com" do not."""
+    plain = [word for word in text[:_SAMPLED_CHARACTERS].split() if word.isalpha() and word.islower()]
+    return without_function_words(" ".join(plain)) != plain
 
 
 def _is_english_apart_from_names(text: str, documents_with: Callable[[str], int]) -> bool:

@@ -64,6 +64,14 @@ def test_keywords_in_the_librarys_language_match_as_before(query):
     assert registry.shortlist(query) == registry.search(query) != []
 
 
+def test_a_short_message_is_not_foreign_to_a_library_in_its_language():
+    billing = Skill("buchhaltung", "Schreibt eine Rechnung und prüft die Beträge für den Kunden.")
+    chores = [Skill(f"aufgabe-{n}", f"Erledigt die Aufgabe mit der Nummer {n} und meldet das.") for n in range(40)]
+    registry = discover(skills=[billing, *chores], entry_points=False)
+    assert not registry.is_foreign("Rechnung mit Skonto")
+    assert registry.shortlist("Rechnung mit Skonto") == registry.search("Rechnung mit Skonto")
+
+
 def test_a_skill_in_the_messages_language_is_found_among_others():
     registry = discover(skills=[*ENGLISH, GERMAN], entry_points=False)
     assert registry.shortlist("Warum ist meine Datenbankabfrage so lahm?") == [GERMAN]

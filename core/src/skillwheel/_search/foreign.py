@@ -32,7 +32,7 @@ def is_foreign(text: str, documents_with: Callable[[str], int], total: int, *, i
     # Keywords have no function words and may all be rare, so it takes a sign of another language too.
     is_mostly_unknown = len(others) >= _SENTENCE_WORDS and counts.count(0) >= len(words) / 2
     # One function word can be "de novo", so it counts only beside a word that no document has.
-    has_one_word = not english and 0 in counts and _has_function_word(text)
+    has_one_word = is_english and not english and 0 in counts and _has_function_word(text)
     has_other_words = not_english > 1 or has_one_word or (english > 1 and not is_english)
     has_sign = has_other_words or is_mostly_unknown or not "".join(others).isascii()
     common = sum(count > max(1, COMMON_WORD_SHARE * total) for count in counts)

@@ -1,8 +1,9 @@
 """Has several threads make the first call of a new process at once."""
 
 import json
-import subprocess
 import sys
+
+from support.environments import run
 
 _PROGRAM = """
 import json, threading, time
@@ -27,4 +28,4 @@ with ThreadPoolExecutor(6) as pool:
 def first_results(imports, expression):
     """Returns what each thread got. They take turns at every line, so one meets what another has half built."""
     program = _PROGRAM.format(imports=imports, expression=expression)
-    return json.loads(subprocess.check_output([sys.executable, "-c", program]))
+    return json.loads(run(sys.executable, "-c", program).stdout)
